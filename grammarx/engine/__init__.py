@@ -1,0 +1,1 @@
+"""The IR, vocabularies and compilation: everything between a constraint and its masks."""

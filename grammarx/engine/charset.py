@@ -1,0 +1,93 @@
+"""Sets of code points, and their spelling in UTF-8.
+
+A `CharSet` is a tuple of inclusive ranges that are sorted, disjoint and not adjacent, so equal sets
+are equal tuples. Surrogates may be members, but have no spelling.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from grammarx.engine import ir
+
+CharSet = tuple[tuple[int, int], ...]
+
+MAX_CODE_POINT = 0x10FFFF
+ALL: CharSet = ((0, MAX_CODE_POINT),)
+
+# Per UTF-8 length: the code points that it spells, the lead byte's marker, the bytes after it.
+_UTF8_LENGTHS: tuple[tuple[CharSet, int, int], ...] = (
+    (((0, 0x7F),), 0x00, 0),
+    (((0x80, 0x7FF),), 0xC0, 1),
+    (((0x800, 0xD7FF), (0xE000, 0xFFFF)), 0xE0, 2),
+    (((0x10000, MAX_CODE_POINT),), 0xF0, 3),
+)
+
+
+def from_ranges(ranges: Iterable[tuple[int, int]]) -> CharSet:
+    """The union of ranges in any order."""
+    merged: list[tuple[int, int]] = []
+    for low, high in sorted(ranges):
+        if merged and low <= merged[-1][1] + 1:
+            merged[-1] = (merged[-1][0], max(high, merged[-1][1]))
+        else:
+            merged.append((low, high))
+    return tuple(merged)
+
+
+def from_text(characters: str) -> CharSet:
+    return from_ranges((ord(character), ord(character)) for character in characters)
+
+
+def invert(chars: CharSet) -> CharSet:
+    starts = [0, *(high + 1 for _, high in chars)]
+    ends = [*(low - 1 for low, _ in chars), MAX_CODE_POINT]
+    return tuple((low, high) for low, high in zip(starts, ends, strict=True) if low <= high)
+
+
+def subtract(kept: CharSet, removed: CharSet) -> CharSet:
+    return invert(from_ranges(invert(kept) + removed))
+
+
+def intersect(left: CharSet, right: CharSet) -> CharSet:
+    return subtract(left, invert(right))
+
+
+def split_by_digit(values: CharSet, shift: int) -> dict[CharSet, list[int]]:
+    """Group the leading digits (`value >> shift`) by the set of low bits that follows each."""
+    below: dict[int, list[tuple[int, int]]] = {}
+    for low, high in values:
+        for digit in range(low >> shift, (high >> shift) + 1):
+            base = digit << shift
+            span = (max(low - base, 0), min(high - base, (1 << shift) - 1))
+            below.setdefault(digit, []).append(span)
+    groups: dict[CharSet, list[int]] = {}
+    for digit, spans in below.items():
+        groups.setdefault(tuple(spans), []).append(digit)
+    return groups
+
+
+@lru_cache(maxsize=4096)
+def _sequences(values: CharSet, marker: int, trailing: int) -> tuple[ir.Expr, ...]:
+    options = []
+    for rest, digits in split_by_digit(values, 6 * trailing).items():
+        option = ir.byte_set(bytes(marker | digit for digit in digits))
+        if trailing:
+            option = ir.concat([option, ir.either(_sequences(rest, 0x80, trailing - 1))])
+        options.append(option)
+    return tuple(options)
+
+
+@lru_cache(maxsize=4096)
+def utf8(chars: CharSet) -> ir.Expr:
+    """Any one of these characters."""
+    options: list[ir.Expr] = []
+    for spelled, marker, trailing in _UTF8_LENGTHS:
+        if chars and chars[-1][1] >= spelled[0][0]:
+            options += _sequences(intersect(chars, spelled), marker, trailing)
+    return ir.either(options)
+
+
+ANY_CHAR = utf8(ALL)
+ANY_TEXT = ir.repeat(ANY_CHAR)

@@ -1,0 +1,105 @@
+"""The intermediate form that every constraint lowers to.
+
+It has two levels. An `Expr` is a regular set of byte strings, with intersection, counters and
+zero-width conditions. A `Grammar` holds rules over *lexemes*, which are `Expr`s. A lexeme may end
+wherever its expression matches; a condition that is still open then, such as a lookahead, becomes
+a guard on the text that follows. No cycle of rules may consist only of lexemes that match nothing.
+
+Expressions know no vocabulary, so build common ones once and keep them: a vocabulary converts each
+`Expr` object once, and shares token tables between all expressions with equal content.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from grammarx._kernel import (
+    Expr,
+    Grammar,
+    accepts,
+    ahead,
+    at_end,
+    behind,
+    both,
+    byte_set,
+    closed,
+    concat,
+    dfa,
+    either,
+    example,
+    first_match,
+    literal,
+    minus,
+    negate,
+    prefer,
+    release,
+    remember,
+    repeat,
+    watch,
+)
+from grammarx.engine.limits import Limits
+
+if TYPE_CHECKING:
+    from grammarx.engine.vocabulary import Vocabulary
+
+__all__ = [
+    "EMPTY",
+    "NOTHING",
+    "Expr",
+    "Grammar",
+    "Symbol",
+    "Target",
+    "accepts",
+    "ahead",
+    "at_end",
+    "behind",
+    "both",
+    "byte_set",
+    "closed",
+    "concat",
+    "dfa",
+    "either",
+    "example",
+    "first_match",
+    "literal",
+    "minus",
+    "negate",
+    "prefer",
+    "release",
+    "remember",
+    "repeat",
+    "special_token_bytes",
+    "watch",
+]
+
+Symbol = Expr | int
+
+EMPTY = concat([])
+NOTHING = either([])
+
+
+def special_token_bytes(token_id: int) -> bytes:
+    """What a special token spells: F5-FF never occur in UTF-8, so no text can imitate it."""
+    return b"\xff" + bytes(0xF5 + int(digit) for digit in f"{token_id:o}") + b"\xfe"
+
+
+@dataclass
+class Target:
+    """The grammar that a constraint adds its rules to, and what it may know while doing so."""
+
+    limits: Limits
+    vocabulary: Vocabulary | None
+    """None while judging plain text, where a special token stands as its name."""
+
+    grammar: Grammar = field(default_factory=Grammar)
+    watch_level: int = 0
+    """How many `watch`es are open around the constraint being lowered."""
+
+    def rule(self, *alternatives: Sequence[Symbol]) -> int:
+        """A new rule with these alternatives."""
+        rule = self.grammar.rule()
+        for symbols in alternatives:
+            self.grammar.add(rule, symbols)
+        return rule

@@ -1,0 +1,41 @@
+"""Every limit in one place. They count work, not seconds, so a verdict is the same anywhere."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+from grammarx.errors import InvalidInputError, LimitError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Bounds on the work and memory that one constraint may take."""
+
+    max_source_bytes: int = 16 << 20
+    """Bytes of pattern, grammar or schema text. Parsing is linear, but runs in Python."""
+
+    max_depth: int = 200
+    """Levels of nesting in a pattern, a schema or a combination of constraints."""
+
+    max_work: int = 30_000_000
+    """Kernel steps for one compilation, mask or accepted token. Stops exponential automata."""
+
+    cache_bytes: int = 192 << 20
+    """Bytes of memoised automata and masks. Past it they are rebuilt; no mask ever changes."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if type(value) is not int or not 0 <= value < 1 << 63:
+                raise InvalidInputError(
+                    f"Limits.{field.name} must be a whole number from 0 up, not {value!r}"
+                )
+
+    def _check(self, name: str, amount: int, what: str) -> None:
+        """Raise `LimitError` if `amount`, which measures `what`, is over the limit `name`."""
+        limit = getattr(self, name)
+        if amount > limit:
+            raise LimitError(
+                f"{what} passes Limits.{name} ({limit:,}); simplify it or raise that limit",
+                limit=name,
+            )
