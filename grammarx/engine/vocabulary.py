@@ -1,0 +1,207 @@
+"""A model's tokens as bytes. It is immutable, and owns the tables that its automata share."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from numbers import Integral
+from types import MappingProxyType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from grammarx._kernel import Tokens
+from grammarx.engine.ir import special_token_bytes
+from grammarx.engine.tokenizer_reader import TokenizerReader
+from grammarx.errors import VocabularyError
+
+_NEVER_IN_UTF8 = re.compile(rb"[\xf5-\xff]")
+_MAX_SIZE = 1 << 24
+
+# Per tokenizer: its fingerprint, and a vocabulary for each (eos_ids, size) asked for since.
+_cache: WeakKeyDictionary[Any, tuple[Hashable, dict[Hashable, Vocabulary]]] = WeakKeyDictionary()
+_cache_lock = threading.Lock()
+
+
+class Vocabulary:
+    """The bytes that each of a model's logits stands for.
+
+    `token_bytes` has one entry per logit; None is never text. `special` names the tokens that only
+    `Token(name)` allows. Set `drops_leading_space` if decoding removes one space from the very
+    start of the output, as SentencePiece does.
+    """
+
+    def __init__(
+        self,
+        token_bytes: Iterable[bytes | None],
+        eos_ids: int | Iterable[int],
+        special: Mapping[str, int] | None = None,
+        *,
+        drops_leading_space: bool = False,
+    ) -> None:
+        self._texts = _checked_texts(token_bytes)
+        self._eos_ids = _checked_eos_ids(eos_ids, self.size)
+        self._special = _checked_special({} if special is None else special, self.size)
+        self._names = {token_id: name for name, token_id in self._special.items()}
+        self._drops_leading_space = bool(drops_leading_space)
+        self._encoder: Callable[[str], list[int]] | None = None
+        self._continuing: Vocabulary | None = None
+        for token_id in (*self._names, *self._eos_ids):
+            self._texts[token_id] = None
+        spellings = list(self._texts)
+        for token_id in self._names.keys() - self._eos_ids:
+            spellings[token_id] = special_token_bytes(token_id)
+        self._tokens = Tokens(spellings, self._eos_ids, self._drops_leading_space)
+
+    @classmethod
+    def from_tokenizer(
+        cls, tokenizer: Any, eos_ids: int | Iterable[int] | None = None, size: int | None = None
+    ) -> Vocabulary:
+        """The vocabulary of a transformers or tokenizers tokenizer, built once per tokenizer.
+
+        `eos_ids` defaults to the tokenizer's. `size` is the width of the model's logits, if that
+        is not the number of tokens.
+        """
+        reader = TokenizerReader(tokenizer)
+        eos = _checked_eos_ids(reader.eos_ids() if eos_ids is None else eos_ids, _MAX_SIZE)
+        if size is not None and not (_is_integer(size) and reader.base_size <= size <= _MAX_SIZE):
+            raise VocabularyError(
+                f"size must be the width of the logits, from {reader.base_size:,} (this "
+                f"tokenizer's own tokens) to {_MAX_SIZE:,}, not {size!r}"
+            )
+        width = reader.size if size is None else size
+        with _cache_lock:
+            fingerprint, built = _cache.get(tokenizer, (None, {}))
+            if fingerprint != reader.fingerprint:
+                _cache[tokenizer] = reader.fingerprint, (built := {})
+            if (eos, width) not in built:
+                built[eos, width] = cls._read(reader, eos, size)
+            return built[eos, width]
+
+    @classmethod
+    def _read(cls, reader: TokenizerReader, eos: Iterable[int], size: int | None) -> Vocabulary:
+        texts = reader.texts()
+        if size is not None:
+            texts = texts[:size] + [None] * (size - len(texts))
+        special = {name: i for name, i in reader.special.items() if i < len(texts)}
+        drops = reader.decoder.drops_leading_space
+        vocabulary = cls(texts, eos, special, drops_leading_space=drops)
+        vocabulary._encoder = reader.encoder()
+        return vocabulary
+
+    @property
+    def size(self) -> int:
+        """The width of the logits."""
+        return len(self._texts)
+
+    @property
+    def eos_ids(self) -> tuple[int, ...]:
+        """The tokens that end the output. They are never text."""
+        return self._eos_ids
+
+    @property
+    def special(self) -> Mapping[str, int]:
+        """The id of each special token, by name."""
+        return MappingProxyType(self._special)
+
+    def _piece(self, token_id: int) -> bytes:
+        """What a token adds in mid-text: a special token adds its name, and EOS nothing."""
+        if token_id in self._eos_ids:
+            return b""
+        return self._texts[token_id] or self._names.get(token_id, "").encode()
+
+    def _spell(self, token_ids: Iterable[int]) -> bytes:
+        """The constrained text of generated tokens."""
+        text = b"".join(map(self._piece, token_ids))
+        return text.removeprefix(b" ") if self._drops_leading_space else text
+
+    def _label(self, token_id: int) -> str:
+        """A name for any token, to show to a person."""
+        if text := self._texts[token_id]:
+            return text.decode(errors="backslashreplace")
+        unnamed = "<eos>" if token_id in self._eos_ids else f"<id {token_id}>"
+        return self._names.get(token_id, unnamed)
+
+    @property
+    def _encode(self) -> Callable[[bytes], list[int]] | None:
+        """The tokenizer's usual split of mid-text bytes; None if there is no tokenizer."""
+        return None if self._encoder is None else self._usual_split
+
+    def _usual_split(self, text: bytes) -> list[int]:
+        """Tokens that spell exactly `text`, or none. Where the tokenizer alters it, the fewest."""
+        assert self._encoder is not None
+        usual = self._encoder(text.decode(errors="ignore"))
+        pieces = [self._texts[i] if i < self.size else None for i in usual]
+        if all(pieces) and b"".join(filter(None, pieces)) == text:
+            return usual
+        return self._tokens.split(text) or []
+
+    def _without_dropped_space(self) -> Vocabulary:
+        """This vocabulary for output that continues a prompt, where every space is kept."""
+        if not self._drops_leading_space:
+            return self
+        if self._continuing is None:
+            self._continuing = _restore(*self._contents(), drops_leading_space=False)
+        return self._continuing
+
+    def _contents(self) -> tuple[Any, Any, Any, Any]:
+        return self._texts, self._eos_ids, self._special, self._encoder
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (*self._contents(), self._drops_leading_space)
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {self.size:,} tokens, eos_ids={list(self._eos_ids)}>"
+
+
+def _restore(
+    texts: list[bytes | None],
+    eos_ids: tuple[int, ...],
+    special: dict[str, int],
+    encoder: Callable[[str], list[int]] | None,
+    drops_leading_space: bool,
+) -> Vocabulary:
+    vocabulary = Vocabulary(texts, eos_ids, special, drops_leading_space=drops_leading_space)
+    vocabulary._encoder = encoder
+    return vocabulary
+
+
+def _is_integer(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _checked_texts(token_bytes: Iterable[bytes | None]) -> list[bytes | None]:
+    if isinstance(token_bytes, str | bytes | Mapping) or not isinstance(token_bytes, Iterable):
+        raise VocabularyError(
+            f"token_bytes must be a list of bytes or None, not {type(token_bytes).__name__}; "
+            "for a tokenizer, use Vocabulary.from_tokenizer(tokenizer)"
+        )
+    texts = list(token_bytes)
+    for token_id, text in enumerate(texts):
+        if text is not None and not isinstance(text, bytes):
+            raise VocabularyError(
+                f"token_bytes[{token_id}] must be bytes or None, not {type(text).__name__}"
+            )
+    # The bytes that UTF-8 never uses are kept for spelling special tokens.
+    return [text if text and not _NEVER_IN_UTF8.search(text) else None for text in texts]
+
+
+def _checked_id(value: Any, size: int, place: str) -> int:
+    if not (_is_integer(value) and 0 <= value < size):
+        raise VocabularyError(f"{place} holds {value!r}, which is not a token id of the vocabulary")
+    return int(value)
+
+
+def _checked_eos_ids(eos_ids: Any, size: int) -> tuple[int, ...]:
+    if hasattr(eos_ids, "tolist"):
+        eos_ids = eos_ids.tolist()
+    values = list(eos_ids) if isinstance(eos_ids, Iterable) else [eos_ids]
+    if not values:
+        raise VocabularyError("eos_ids is empty; give at least one token that ends the output")
+    return tuple(dict.fromkeys(_checked_id(value, size, "eos_ids") for value in values))
+
+
+def _checked_special(special: Mapping[str, int], size: int) -> dict[str, int]:
+    if not isinstance(special, Mapping) or not all(isinstance(n, str) and n for n in special):
+        raise VocabularyError("special must map each token's name, a non-empty str, to its id")
+    return {name: _checked_id(i, size, f"special[{name!r}]") for name, i in special.items()}
