@@ -54,10 +54,13 @@ class Decoder:
         self._byte_step: str | None = None
         self._is_fused = False
         self._strips_space = False
+        self._edits_first_token = False
         for step in flatten(config, "decoders"):
             self._add(step)
-        self._edits_first_token = any(new != first for _, new, first in self._edits)
-        self.drops_leading_space = self._strips_space or self._edits_first_token
+
+    @property
+    def drops_leading_space(self) -> bool:
+        return self._strips_space or self._edits_first_token
 
     def _add(self, step: dict[str, Any]) -> None:
         kind = step["type"]
@@ -68,6 +71,7 @@ class Decoder:
         elif kind == "Metaspace" and is_per_token:
             first = " " if step["prepend_scheme"] == "never" else ""
             self._edits.append((step["replacement"], " ", first))
+            self._edits_first_token |= not first
         elif kind in ("ByteLevel", "ByteFallback") and is_per_token:
             self._byte_step = kind
             self._is_fused = kind == "ByteLevel"
@@ -75,7 +79,9 @@ class Decoder:
             self._is_fused = True
         elif kind == "Strip" and step["start"] == step["stop"] == 0:
             pass
-        elif kind == "Strip" and self._is_fused and not self._strips_space and _is_one_space(step):
+        elif (
+            kind == "Strip" and self._is_fused and not self.drops_leading_space and _is_space(step)
+        ):
             self._strips_space = True
         else:
             raise unreadable(
@@ -85,12 +91,10 @@ class Decoder:
     def text(self, piece: str) -> bytes | None:
         """The bytes of a token, or None if it would spell something else as the first token."""
         text = self._decode(piece, is_first=False)
-        if self._edits_first_token:
-            as_first = self._decode(piece, is_first=True)
-            if self._strips_space:
-                as_first = as_first.removeprefix(b" ")
-            if as_first != text.removeprefix(b" "):
-                return None
+        if self._edits_first_token and self._decode(piece, is_first=True) != text.removeprefix(
+            b" "
+        ):
+            return None
         return text
 
     def _decode(self, piece: str, is_first: bool) -> bytes:
@@ -106,5 +110,5 @@ class Decoder:
         return piece.encode()
 
 
-def _is_one_space(strip: dict[str, Any]) -> bool:
+def _is_space(strip: dict[str, Any]) -> bool:
     return (strip["content"], strip["start"], strip["stop"]) == (" ", 1, 0)
