@@ -2,6 +2,10 @@
 
 from grammarx._kernel import Automaton, Matcher, fill_bitmasks
 from grammarx.constraints.base import Constraint
+from grammarx.constraints.markers import Token, Until
+from grammarx.constraints.regex import Choice, Regex
+from grammarx.constraints.template import Template
+from grammarx.constraints.words import Avoid, Ordered, Phrase
 from grammarx.engine.compiler import compile
 from grammarx.engine.limits import Limits
 from grammarx.engine.vocabulary import Vocabulary
@@ -19,7 +23,9 @@ from grammarx.errors import (
 
 __all__ = [
     "Automaton",
+    "Avoid",
     "BudgetError",
+    "Choice",
     "Constraint",
     "EmptyLanguageError",
     "GrammarxError",
@@ -29,7 +35,13 @@ __all__ = [
     "Limits",
     "Matcher",
     "NoValidOutputError",
+    "Ordered",
+    "Phrase",
+    "Regex",
+    "Template",
+    "Token",
     "UnsupportedError",
+    "Until",
     "Vocabulary",
     "VocabularyError",
     "compile",

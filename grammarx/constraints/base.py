@@ -1,17 +1,47 @@
-"""What all constraints share. A subclass gives its identity (`_key`) and its lowering."""
+"""What all constraints share, and the operators `+`, `|` and `&`.
+
+A subclass gives its identity (`_key`) and its lowering.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import Any
+from dataclasses import replace
+from typing import Any, ClassVar, cast
 
+from grammarx.constraints.reading import SideTarget
+from grammarx.constraints.spelling import checked_text, literal_text
+from grammarx.constraints.splitting import split_text
 from grammarx.engine import ir
 from grammarx.engine.compiler import matches
+from grammarx.engine.limits import Limits
+from grammarx.errors import InvalidConstraintError, UnsupportedError
+
+Requirements = tuple[tuple[str, ...], ...]
+
+_DEFAULT_LIMITS = Limits()
 
 
 class Constraint(ABC):
     """A set of texts. It is immutable and knows no model; it compares, hashes and pickles."""
+
+    _is_regular = False
+    """It lowers to an `Expr`, so it can be either side of an `&`."""
+
+    _is_typed = False
+    """Its `_value` is more than the text."""
+
+    _is_json = False
+    """It holds JSON, so word constraints beside it read escapes decoded."""
+
+    _has_prose = True
+    """It holds text other than JSON, where a backslash need not start an escape."""
+
+    _has_words = False
+    """It holds a word constraint, which adapts to the other side of an `&`."""
+
+    _depth = 0
 
     @abstractmethod
     def _key(self) -> Hashable:
@@ -32,6 +62,10 @@ class Constraint(ABC):
         """This constraint with the defaults that keep a model from stalling."""
         return self
 
+    def _requirements(self) -> Requirements:
+        """The phrases that every valid text holds, each as its alternatives. A hint for search."""
+        return ()
+
     def matches(self, text: str) -> bool:
         """Whether the whole text satisfies the constraint."""
         return matches(self, text)
@@ -41,3 +75,175 @@ class Constraint(ABC):
 
     def __hash__(self) -> int:
         return hash((type(self), self._key()))
+
+    def __add__(self, other: Constraint | str) -> Constraint:
+        return Concatenation(self, other)
+
+    def __radd__(self, other: str) -> Constraint:
+        return Concatenation(other, self)
+
+    def __or__(self, other: Constraint | str) -> Constraint:
+        return Union(self, other)
+
+    def __ror__(self, other: str) -> Constraint:
+        return Union(other, self)
+
+    def __and__(self, other: Constraint | str) -> Constraint:
+        return Intersection(self, other)
+
+    def __rand__(self, other: str) -> Constraint:
+        return Intersection(other, self)
+
+
+class Literal(Constraint):
+    """Exactly this text: what a `str` operand means."""
+
+    _is_regular = True
+
+    def __init__(self, text: str) -> None:
+        self._text = checked_text(text, "a literal", empty=True)
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    def _key(self) -> Hashable:
+        return self._text
+
+    def _lower(self, target: ir.Target) -> ir.Expr:
+        return literal_text(self._text)
+
+    def __repr__(self) -> str:
+        return repr(self._text)
+
+
+class _Combination(Constraint):
+    """Constraints joined by one operator. A chain is flat, so its length costs no depth."""
+
+    _sign: ClassVar[str]
+
+    def __init__(self, *operands: Constraint | str) -> None:
+        if not operands:
+            raise InvalidConstraintError(f"{self._sign} needs at least one operand")
+        parts = [self._checked(operand) for operand in operands]
+        # The operands have summed up their own parts, which keeps a long chain cheap.
+        self._is_regular = all(part._is_regular for part in parts)
+        self._is_typed = any(part._is_typed for part in parts)
+        self._is_json = any(part._is_json for part in parts)
+        self._has_prose = any(part._has_prose for part in parts)
+        self._has_words = any(part._has_words for part in parts)
+        self._depth = max(part._depth + (type(part) is not type(self)) for part in parts)
+        self._check_depth(_DEFAULT_LIMITS)
+        flat: list[Constraint] = []
+        for part in parts:
+            flat += part.parts if isinstance(part, type(self)) else [part]
+        self._parts: tuple[Constraint, ...] = tuple(flat)
+
+    def _checked(self, operand: object) -> Constraint:
+        if isinstance(operand, str):
+            return Literal(operand)
+        if isinstance(operand, Constraint):
+            return operand
+        raise InvalidConstraintError(
+            f"{self._sign} takes constraints and strings, not {operand!r:.60}; "
+            "wrap a type or a schema in JsonSchema(...), and a list in Choice(...)"
+        )
+
+    def _check_depth(self, limits: Limits) -> None:
+        limits._check("max_depth", self._depth, "the nesting of +, | and &")
+
+    @property
+    def parts(self) -> tuple[Constraint, ...]:
+        return self._parts
+
+    def _key(self) -> Hashable:
+        return self._parts
+
+    def _lower_parts(self, target: ir.Target) -> list[ir.Symbol]:
+        self._check_depth(target.limits)
+        return [part._lower(target) for part in self._parts]
+
+    def _for_generation(self) -> Constraint:
+        return type(self)(*[part._for_generation() for part in self._parts])
+
+    def _requirements(self) -> Requirements:
+        return tuple(phrase for part in self._parts for phrase in part._requirements())
+
+    def __repr__(self) -> str:
+        return "(" + f" {self._sign} ".join(map(repr, self._parts)) + ")"
+
+
+class Concatenation(_Combination):
+    """One after another. Its value is that of its typed part, or a tuple if there are several."""
+
+    _sign = "+"
+
+    def _lower(self, target: ir.Target) -> ir.Symbol:
+        symbols = self._lower_parts(target)
+        return ir.concat(cast(list[ir.Expr], symbols)) if self._is_regular else target.rule(symbols)
+
+    def _value(self, text: str) -> Any:
+        if not self._is_typed:
+            return text
+        pieces = split_text(text, self._parts, [part._is_typed for part in self._parts])
+        pairs = zip(self._parts, pieces, strict=True)
+        values = [part._value(piece) for part, piece in pairs if part._is_typed]
+        return values[0] if len(values) == 1 else tuple(values)
+
+
+class Union(_Combination):
+    """Any of the parts. Its value is that of the first part that matches."""
+
+    _sign = "|"
+
+    def _lower(self, target: ir.Target) -> ir.Symbol:
+        symbols = self._lower_parts(target)
+        if self._is_regular:
+            return ir.either(cast(list[ir.Expr], symbols))
+        return target.rule(*([symbol] for symbol in symbols))
+
+    def _value(self, text: str) -> Any:
+        if not self._is_typed:
+            return text
+        matching = (part for part in self._parts[:-1] if part.matches(text))
+        return next(matching, self._parts[-1])._value(text)
+
+    def _requirements(self) -> Requirements:
+        first, *others = [part._requirements() for part in self._parts]
+        return tuple(phrase for phrase in first if all(phrase in other for other in others))
+
+
+class Intersection(_Combination):
+    """All of the parts. One, the *subject*, sets what the text is made of; the rest watch it."""
+
+    _sign = "&"
+
+    def __init__(self, *operands: Constraint | str) -> None:
+        super().__init__(*operands)
+        grammars = [type(part).__name__ for part in self._parts if not part._is_regular]
+        if len(grammars) > 1:
+            raise UnsupportedError(
+                f"both sides of & hold a grammar, a schema or a token cap ({grammars[0]} and "
+                f"{grammars[1]}); one side must be regular, such as a Regex, Phrase or Avoid. "
+                "To meet two schemas, use allOf",
+                feature="intersection of grammars",
+            )
+
+    def _subject(self) -> Constraint:
+        return min(self._parts, key=lambda part: (part._is_regular, part._has_words))
+
+    def _lower(self, target: ir.Target) -> ir.Symbol:
+        self._check_depth(target.limits)
+        subject = self._subject()
+        level = target.watch_level + (not subject._is_regular)
+        symbol = subject._lower(replace(target, watch_level=level))
+        beside = SideTarget.beside(target, subject._is_json, subject._has_prose)
+        sides = [cast(ir.Expr, part._lower(beside)) for part in self._parts if part is not subject]
+        if not sides:
+            return symbol
+        if isinstance(symbol, ir.Expr):
+            return ir.both([symbol, *sides])
+        return target.rule([ir.watch(level, ir.both(sides)), symbol, ir.release(level)])
+
+    def _value(self, text: str) -> Any:
+        return self._subject()._value(text)

@@ -1,0 +1,121 @@
+"""How word constraints see a text: which bytes spell a character, and what ends a word."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
+
+from grammarx.constraints.json_schema.text import json_char
+from grammarx.constraints.spelling import literal_text
+from grammarx.constraints.unicode_sets import case_variants, category
+from grammarx.engine import charset, ir
+from grammarx.engine.charset import CharSet
+
+_BACKSLASH = charset.from_text("\\")
+
+_UNSPACED_SCRIPTS = charset.from_ranges(
+    [
+        (0x0E00, 0x0FFF),  # Thai, Lao, Tibetan
+        (0x1000, 0x109F),  # Myanmar
+        (0x1780, 0x17FF),  # Khmer
+        (0x1950, 0x19FF),  # Tai Le, New Tai Lue, Khmer symbols
+        (0x1A20, 0x1AAF),  # Tai Tham
+        (0x1B00, 0x1B7F),  # Balinese
+        (0x2E80, 0x312F),  # radicals, ideographic marks, Hiragana, Katakana, Bopomofo
+        (0x3190, 0x31FF),  # Kanbun, strokes, more Bopomofo and Katakana
+        (0x3400, 0xA4CF),  # Han, Yi
+        (0xA980, 0xA9FF),  # Javanese, more Myanmar
+        (0xAA60, 0xAADF),  # more Myanmar, Tai Viet
+        (0xF900, 0xFAFF),  # compatibility Han
+        (0xFF66, 0xFF9F),  # half-width Katakana
+        (0x1AFF0, 0x1B16F),  # historic and small Kana
+        (0x20000, 0x3FFFF),  # rare Han
+    ]
+)
+
+
+@cache
+def _joining() -> CharSet:
+    return charset.subtract(category("w"), _UNSPACED_SCRIPTS)
+
+
+def _holds(chars: CharSet, character: str) -> bool:
+    index = bisect_right(chars, (ord(character), charset.MAX_CODE_POINT))
+    return index > 0 and ord(character) <= chars[index - 1][1]
+
+
+class Edge(NamedTuple):
+    """One end of a phrase."""
+
+    joins: bool
+    """Its character would continue a word beside it."""
+
+    guarded: bool
+    """No joining character may stand beside it."""
+
+
+OPEN = Edge(joins=False, guarded=False)
+
+
+@lru_cache(maxsize=4096)
+def edge(character: str, whole_word: bool) -> Edge:
+    if _holds(_UNSPACED_SCRIPTS, character):
+        return OPEN
+    return Edge(_holds(_joining(), character), whole_word)
+
+
+class Alphabet:
+    """The units of a text: characters, perhaps as JSON escapes, and some special tokens.
+
+    A text splits into units in only one way, so no phrase is ever found inside an escape.
+    """
+
+    def __init__(self, has_json: bool, has_prose: bool, special_ids: tuple[int, ...]) -> None:
+        self._decodes = has_json
+        self._has_strays = has_json and has_prose
+        self._specials = [ir.literal(ir.special_token_bytes(token)) for token in special_ids]
+        self._letter = lru_cache(maxsize=8192)(self._spell_letter)
+        self.anything = ir.repeat(ir.either([self.char(charset.ALL), *self._specials]))
+
+    def char(self, chars: CharSet) -> ir.Expr:
+        if not self._decodes:
+            return charset.utf8(chars)
+        options = [json_char(chars), charset.utf8(charset.subtract(chars, _BACKSLASH))]
+        if self._has_strays and _holds(chars, "\\"):
+            no_escape = ir.negate(ir.ahead(json_char(charset.ALL)))
+            options.append(ir.concat([no_escape, ir.literal(b"\\")]))
+        return ir.either(options)
+
+    def _spell_letter(self, letter: str, ignore_case: bool) -> ir.Expr:
+        return self.char(case_variants(letter) if ignore_case else charset.from_text(letter))
+
+    def text(self, text: str, ignore_case: bool) -> ir.Expr:
+        if not self._decodes and not ignore_case:
+            return literal_text(text)
+        return ir.concat([self._letter(letter, ignore_case) for letter in text])
+
+    @cached_property
+    def _boundary(self) -> ir.Expr:
+        return ir.either([self.char(charset.invert(_joining())), *self._specials])
+
+    def gap(self, left: Edge, right: Edge) -> ir.Expr:
+        """Any text that may stand between these ends. Boundaries are consumed, not looked at."""
+        if not left.guarded and not right.guarded:
+            return self.anything
+        before = [self._boundary] if left.guarded else []
+        after = [self._boundary] if right.guarded else []
+        options = [ir.concat([*before, self.anything, *after])]
+        if before and after:
+            options.append(self._boundary)
+        if not (left.guarded and right.joins) and not (right.guarded and left.joins):
+            options.append(ir.EMPTY)
+        return ir.either(options)
+
+    def whole(self, expr: ir.Expr) -> ir.Expr:
+        """`expr`, built from this alphabet, with no condition left open."""
+        return ir.closed(expr) if self._has_strays else expr
+
+
+alphabet = lru_cache(maxsize=32)(Alphabet)
+PLAIN = alphabet(False, True, ())
