@@ -17,6 +17,9 @@ class Limits:
     max_depth: int = 200
     """Levels of nesting in a pattern, a schema or a combination of constraints."""
 
+    max_grammar_symbols: int = 500_000
+    """Symbols in a Lark grammar once Lark has written out its optional parts and templates."""
+
     max_work: int = 30_000_000
     """Kernel steps for one compilation, mask or accepted token. Stops exponential automata."""
 
