@@ -1,12 +1,17 @@
 """Structured generation that is always valid and always finishes within its budget."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from grammarx._kernel import Automaton, Matcher, fill_bitmasks
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.markers import Token, Until
 from grammarx.constraints.regex import Choice, Regex
 from grammarx.constraints.template import Template
 from grammarx.constraints.words import Avoid, Ordered, Phrase
+from grammarx.decoding.task import Result
 from grammarx.engine.compiler import compile
+from grammarx.engine.forced import forced_tokens as _forced_tokens
 from grammarx.engine.limits import Limits
 from grammarx.engine.vocabulary import Vocabulary
 from grammarx.errors import (
@@ -21,6 +26,19 @@ from grammarx.errors import (
     VocabularyError,
 )
 
+if TYPE_CHECKING:
+    from grammarx.decoding.model import Model
+    from grammarx.integrations.transformers import LogitsProcessor
+
+# These load torch and transformers, so they are imported on first use.
+_LAZY = {
+    "LogitsProcessor": "grammarx.integrations.transformers",
+    "Model": "grammarx.decoding.model",
+}
+
+# Matcher is the bound class itself, so its one Python method is attached rather than inherited.
+setattr(Matcher, "forced_tokens", _forced_tokens)  # noqa: B010
+
 __all__ = [
     "Automaton",
     "Avoid",
@@ -33,11 +51,14 @@ __all__ = [
     "InvalidInputError",
     "LimitError",
     "Limits",
+    "LogitsProcessor",
     "Matcher",
+    "Model",
     "NoValidOutputError",
     "Ordered",
     "Phrase",
     "Regex",
+    "Result",
     "Template",
     "Token",
     "UnsupportedError",
@@ -47,3 +68,15 @@ __all__ = [
     "compile",
     "fill_bitmasks",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # A type checker would take any misspelled name for an attribute.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'grammarx' has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name]), name)

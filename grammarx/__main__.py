@@ -1,0 +1,3 @@
+from grammarx.cli import main
+
+main()

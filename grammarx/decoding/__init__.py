@@ -1,0 +1,1 @@
+"""Running a transformers model under a constraint."""

@@ -1,0 +1,111 @@
+"""Token healing: a raw prompt's last tokens are chosen again, with the output in view.
+
+`"http:"` ends in the token `:`, which tells the model that `//` does not follow, or the token would
+have been `://`. So each longer token that starts with the prompt's last bytes competes with the
+prompt as it stands. The winner's extra bytes are the output's *lead*: the constraint and the budget
+see only those, and searches start after them.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import torch
+from transformers import TopPLogitsWarper
+
+from grammarx.decoding.masking import masked
+from grammarx.decoding.options import Options
+from grammarx.decoding.run import sample, start_run
+from grammarx.decoding.task import Task
+
+_MAX_DEPTH = 3  # Tokens taken back. A tokenizer seldom splits part of one token into more.
+_MAX_RIVALS = 64  # The likeliest legal longer tokens at each depth; a space has tens of thousands.
+_WORD_BYTE = re.compile(rb"[\w\x80-\xff]")
+
+
+def heal(model: Any, task: Task, options: Options, generator: torch.Generator | None) -> Task:
+    """The task with a better last token, if there is one. It costs at most one forward pass."""
+    ends = _extendable_ends(task)
+    if not ends:
+        return task
+    depth = max(ends)
+    logprobs = start_run(model, None, [task], Options()).stepper.logits(depth + 1)[0]
+    logprobs = logprobs.log_softmax(dim=-1)
+    if _ends_a_whole_word(task, logprobs[-1]):
+        return task
+    # Each rival is weighed from the same point: `depth` tokens before the prompt's end.
+    kept = [0.0]
+    for position, token in enumerate(task.prompt_ids[-depth:]):
+        kept.append(kept[-1] + float(logprobs[position, token]))
+    legal_next = masked(logprobs[-1:], [task.matcher]).logsumexp(dim=1)
+    rivals, weights = [task], [kept[-1] + float(legal_next)]
+    for back, tokens in ends.items():
+        healed = _healed(task, back, tokens, logprobs[depth - back], options)
+        for rival, logprob in islice(healed, _MAX_RIVALS):
+            rivals.append(rival)
+            weights.append(kept[depth - back] + logprob)
+    scores: Any = torch.tensor([weights], device=logprobs.device)
+    winner = int(scores.argmax())
+    if options.temperature > 0:
+        nucleus = TopPLogitsWarper(options.top_p)(scores, scores / options.temperature)
+        winner = sample(nucleus, generator)[0]
+    if winner == 0:
+        return task
+    # The lead's probability, given that the text starts with the prompt.
+    given = torch.tensor([kept[-1], *weights[1:]]).logsumexp(dim=0)
+    return replace(rivals[winner], lead_logprob=weights[winner] - float(given))
+
+
+def _extendable_ends(task: Task) -> dict[int, list[int]]:
+    """For each number of last tokens, the longer tokens that start with their bytes."""
+    vocabulary = task.vocabulary
+    ends, tail = {}, b""
+    for back in range(1, min(_MAX_DEPTH, len(task.prompt_ids) - 1) + 1):
+        piece = vocabulary._texts[task.prompt_ids[-back]]
+        if piece is None or not task.raw_text.endswith(piece + tail):
+            break
+        tail = piece + tail
+        starts = [tail]
+        if task.matcher is not None:
+            starts = [tail + bytes([byte]) for byte in task.matcher._next_bytes()]
+        tokens = [t for start in starts for t in vocabulary._tokens.starting_with(start)]
+        if longer := [token for token in tokens if vocabulary._texts[token] not in (None, tail)]:
+            ends[back] = longer
+    return ends
+
+
+def _ends_a_whole_word(task: Task, logprobs: torch.Tensor) -> bool:
+    """After "The child" the model starts a new word, so the prompt did not mean "The children"."""
+    last = task.vocabulary._piece(task.prompt_ids[-1])[-1:]
+    likeliest = task.vocabulary._texts[int(logprobs.argmax())] or b""
+    return bool(_WORD_BYTE.match(last)) and not _WORD_BYTE.match(likeliest)
+
+
+def _healed(
+    task: Task, back: int, tokens: list[int], logprobs: torch.Tensor, options: Options
+) -> Iterator[tuple[Task, float]]:
+    """The task with its last `back` tokens replaced by each legal one of `tokens`, best first."""
+    vocabulary = task.vocabulary
+    tail_length = len(vocabulary._spell(task.prompt_ids[-back:]))
+    ranked = logprobs[tokens].sort(descending=True)
+    for index, logprob in zip(ranked.indices.tolist(), ranked.values.tolist(), strict=True):
+        lead = vocabulary._tokens.split(vocabulary._piece(tokens[index])[tail_length:])
+        if lead is None or len(lead) >= task.max_new_tokens:
+            continue
+        matcher = None if task.matcher is None else task.matcher.fork()
+        if matcher is not None and not all(map(matcher.accept, lead)):
+            continue
+        if options.check is not None and not options.check(task.text(lead), False):
+            continue
+        rival = replace(
+            task,
+            prompt_ids=[*task.prompt_ids[:-back], tokens[index]],
+            matcher=matcher,
+            max_new_tokens=task.max_new_tokens - len(lead),
+            lead=tuple(lead),
+        )
+        yield rival, logprob
