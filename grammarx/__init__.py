@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from grammarx._kernel import Automaton, Matcher, fill_bitmasks
 from grammarx.constraints.base import Constraint
+from grammarx.constraints.gbnf import Gbnf
 from grammarx.constraints.markers import Token, Until
 from grammarx.constraints.regex import Choice, Regex
 from grammarx.constraints.template import Template
@@ -28,10 +29,14 @@ from grammarx.errors import (
 
 if TYPE_CHECKING:
     from grammarx.decoding.model import Model
+    from grammarx.explanation.explain import explain
+    from grammarx.explanation.explanation import Explanation
     from grammarx.integrations.transformers import LogitsProcessor
 
 # These load torch and transformers, so they are imported on first use.
 _LAZY = {
+    "Explanation": "grammarx.explanation.explanation",
+    "explain": "grammarx.explanation.explain",
     "LogitsProcessor": "grammarx.integrations.transformers",
     "Model": "grammarx.decoding.model",
 }
@@ -46,6 +51,8 @@ __all__ = [
     "Choice",
     "Constraint",
     "EmptyLanguageError",
+    "Explanation",
+    "Gbnf",
     "GrammarxError",
     "InvalidConstraintError",
     "InvalidInputError",
@@ -66,6 +73,7 @@ __all__ = [
     "Vocabulary",
     "VocabularyError",
     "compile",
+    "explain",
     "fill_bitmasks",
 ]
 

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from grammarx.cli.explain import explain
 from grammarx.cli.generate import generate
 from grammarx.cli.output import report, write
 from grammarx.errors import BudgetError, GrammarxError, NoValidOutputError
@@ -23,6 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(generate)
+app.command()(explain)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,77 @@
+"""In words, what a matcher would take next, and why it refuses a token."""
+
+from __future__ import annotations
+
+import re
+from itertools import groupby
+
+from grammarx._kernel import Matcher
+from grammarx.engine.vocabulary import Vocabulary
+
+_LONGEST_QUOTE = 40
+_CONTINUATION_BYTES = range(0x80, 0xC0)
+_LEAD_BYTES = range(0xC2, 0xF5)
+_SPECIAL_TOKEN_START = 0xFF
+_PRINTABLE = frozenset(range(0x20, 0x7F))
+_CONTROLS = frozenset(range(0x20))
+
+
+def expected(matcher: Matcher) -> str:
+    forced = matcher._forced_bytes().partition(bytes([_SPECIAL_TOKEN_START]))[0]
+    upcoming = set(matcher._next_bytes())
+    if not upcoming.isdisjoint(_CONTINUATION_BYTES):
+        return "the rest of a character"
+    if text := forced.decode(errors="ignore"):
+        return repr(text[:_LONGEST_QUOTE]) + ("…" if len(text) > _LONGEST_QUOTE else "")
+    options = _characters(upcoming)
+    if _SPECIAL_TOKEN_START in upcoming:
+        options.append("a special token")
+    if matcher.is_complete:
+        options.append("the end")
+    return " or ".join(options)
+
+
+def why_refused(matcher: Matcher, token_id: int) -> str:
+    """`matcher` has no budget, so a token that it takes was refused for its length alone."""
+    vocabulary: Vocabulary = matcher.vocabulary
+    if matcher.fork().accept(token_id):
+        return "it would leave too few tokens to finish"
+    if token_id in vocabulary.eos_ids:
+        return "the output is not complete"
+    text = vocabulary._texts[token_id]
+    if text is None:
+        return "it is not text"
+    for length in range(len(text) - 1, 0, -1):
+        start, probe = vocabulary._tokens.split(text[:length]), matcher.fork()
+        if start is not None and all(map(probe.accept, start)) and (rest := expected(probe)):
+            return f"after {text[:length].decode(errors='backslashreplace')!r}, expected {rest}"
+    return f"expected {expected(matcher)}"
+
+
+def _characters(upcoming: set[int]) -> list[str]:
+    """Only a character's first byte is known, so characters past ASCII are not listed."""
+    ascii_bytes = {byte for byte in upcoming if byte < 0x80}
+    past_ascii = upcoming.intersection(_LEAD_BYTES)
+    if len(ascii_bytes) > len(_PRINTABLE) * 0.75:
+        missing = (_PRINTABLE | _CONTROLS) - ascii_bytes
+        kind = "any character" if len(past_ascii) == len(_LEAD_BYTES) else "any ASCII character"
+        options = [f"{kind} but {_character_class(missing)}" if missing else kind]
+        if len(past_ascii) == len(_LEAD_BYTES):
+            return options
+    else:
+        options = [_character_class(ascii_bytes)] if ascii_bytes else []
+    return [*options, "certain non-ASCII characters"] if past_ascii else options
+
+
+def _character_class(codes: set[int] | frozenset[int]) -> str:
+    if len(codes) == 1:
+        return repr(chr(*codes))
+    parts = []
+    for _, pairs in groupby(enumerate(sorted(codes)), lambda pair: pair[1] - pair[0]):
+        run = [_escaped(code) for _, code in pairs]
+        parts.append(f"{run[0]}-{run[-1]}" if len(run) > 3 else "".join(run))
+    return f"[{''.join(parts)}]"
+
+
+def _escaped(code: int) -> str:
+    return re.sub(r"[][^-]", r"\\\g<0>", repr(chr(code))[1:-1])

@@ -1,0 +1,53 @@
+"""An explanation for a terminal. All text goes in as `Text`, which rich never reads as markup."""
+
+from __future__ import annotations
+
+from rich import box
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from grammarx.explanation.steps import Step
+from grammarx.explanation.wording import flags, percent, printable, shade, summary
+
+_BEAM_TAIL = 32
+
+
+def render(lead: str, steps: tuple[Step, ...]) -> Group:
+    output = Text.assemble(
+        printable(lead), *((printable(step.text), _style(step)) for step in steps)
+    )
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    table.add_column("step", justify="right")
+    table.add_column("token", overflow="fold", max_width=20)
+    for heading in ("chance", "allowed", "removed"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("what happened", overflow="fold")
+    for number, step in enumerate(steps, 1):
+        table.add_row(
+            str(number),
+            Text(repr(step.token)),
+            percent(step.probability),
+            f"{step.allowed:,}",
+            Text(percent(step.removed), _style(step)),
+            Text("\n").join(_notes(step)),
+        )
+    return Group(output, Text(), table, Text(), Text(summary(steps)))
+
+
+def _style(step: Step) -> str:
+    return f"#000000 on {shade(step)}"
+
+
+def _notes(step: Step) -> list[Text]:
+    marks = [(f"{flag} ", "bold") for flag in flags(step)]
+    expectation = f"expected {step.expected}"
+    notes = [Text.assemble(*marks, expectation)]
+    for rejected in step.rejected:
+        reason = "" if rejected.reason == expectation else f": {rejected.reason}"
+        notes.append(Text(f"not {rejected.token!r} {percent(rejected.probability)}{reason}", "dim"))
+    for bank, beams in step.banks.items():
+        for beam in beams:
+            tail = "…" * (len(beam.text) > _BEAM_TAIL) + repr(beam.text[-_BEAM_TAIL:])
+            notes.append(Text(f"bank {bank}: {tail} {beam.logprob:.1f}", "cyan"))
+    return notes
