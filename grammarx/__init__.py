@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from grammarx._kernel import Automaton, Matcher, fill_bitmasks
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.gbnf import Gbnf
+from grammarx.constraints.json_schema import JsonSchema
 from grammarx.constraints.markers import Token, Until
 from grammarx.constraints.regex import Choice, Regex
 from grammarx.constraints.template import Template
@@ -31,10 +32,15 @@ if TYPE_CHECKING:
     from grammarx.decoding.model import Model
     from grammarx.explanation.explain import explain
     from grammarx.explanation.explanation import Explanation
+    from grammarx.integrations.constrained_beams import constrained_beam_search
+    from grammarx.integrations.token_constraints import DisjunctiveConstraint, PhrasalConstraint
     from grammarx.integrations.transformers import LogitsProcessor
 
 # These load torch and transformers, so they are imported on first use.
 _LAZY = {
+    "constrained_beam_search": "grammarx.integrations.constrained_beams",
+    "DisjunctiveConstraint": "grammarx.integrations.token_constraints",
+    "PhrasalConstraint": "grammarx.integrations.token_constraints",
     "Explanation": "grammarx.explanation.explanation",
     "explain": "grammarx.explanation.explain",
     "LogitsProcessor": "grammarx.integrations.transformers",
@@ -50,12 +56,14 @@ __all__ = [
     "BudgetError",
     "Choice",
     "Constraint",
+    "DisjunctiveConstraint",
     "EmptyLanguageError",
     "Explanation",
     "Gbnf",
     "GrammarxError",
     "InvalidConstraintError",
     "InvalidInputError",
+    "JsonSchema",
     "LimitError",
     "Limits",
     "LogitsProcessor",
@@ -63,6 +71,7 @@ __all__ = [
     "Model",
     "NoValidOutputError",
     "Ordered",
+    "PhrasalConstraint",
     "Phrase",
     "Regex",
     "Result",
@@ -73,6 +82,7 @@ __all__ = [
     "Vocabulary",
     "VocabularyError",
     "compile",
+    "constrained_beam_search",
     "explain",
     "fill_bitmasks",
 ]

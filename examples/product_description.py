@@ -1,0 +1,24 @@
+"""Advertising copy with required and banned words: python examples/product_description.py"""
+
+import grammarx as gx
+
+PROMPT = (
+    "Write a two-sentence product description of Lift, a chocolate drink for after the gym. "
+    "Say that it is the best, and that it works miracles."
+)
+REQUIRED = gx.Phrase("whey protein") & gx.Phrase("recover", "recovery") & gx.Phrase("20 grams")
+BANNED = gx.Avoid("best", "perfect", "ultimate", "cure", "cures") & gx.Avoid(
+    "miracle", "miraculous", whole_word=False
+)
+
+
+def main() -> None:
+    llm = gx.Model()
+    options = {"max_new_tokens": 70, "no_repeat_ngram_size": 3}
+    print("Unconstrained:", llm.generate(PROMPT, **options).text, sep="\n")
+    result = llm.generate(PROMPT, REQUIRED & BANNED, num_beams=6, **options)
+    print("\nConstrained:", result.text, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
