@@ -79,7 +79,7 @@ def test_encoder_decoder(t5):
     prompt = "translate English to German: The house is big."
     assert t5.generate(prompt).text == "Das Haus ist groß."
     assert t5.generate(prompt, gx.Regex(r"Das Gebäude ist \w+\.")).text == "Das Gebäude ist groß."
-    with pytest.raises(gx.EmptyLanguageError, match="'{'"):
+    with pytest.raises(gx.EmptyLanguageError, match=r"'\{'"):
         t5.generate(prompt, gx.Regex(r"\{"))
 
 

@@ -17,7 +17,7 @@ MODELS = {
         transformers.MistralConfig(**ATTENTION, sliding_window=3)
     ),
     "encoder-decoder": lambda: transformers.T5ForConditionalGeneration(
-        transformers.T5Config(**SMALL, d_kv=4, d_ff=8, num_heads=2, decoder_start_token_id=0)
+        transformers.T5Config(**SMALL, num_layers=2, d_kv=4, d_ff=8, decoder_start_token_id=0)
     ),
 }
 

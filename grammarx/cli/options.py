@@ -11,7 +11,6 @@ from typer import Option
 
 import grammarx as gx
 from grammarx.cli.output import report
-from grammarx.constraints.files import read_text
 from grammarx.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -96,15 +95,16 @@ def build_constraint(
         parts.append(gx.JsonSchema(schema))
     if choice:
         parts.append(gx.Choice(choice))
-    parts += [gx.Phrase(words) for words in _listed(phrase, phrase_file)]
-    if banned := _listed(avoid, avoid_file):
-        parts.append(gx.Avoid(*banned))
-    return reduce(operator.and_, parts) if parts else None
-
-
-def _listed(words: list[str] | None, files: list[Path] | None) -> list[str]:
-    lines = [line.strip() for path in files or () for line in read_text(path).split("\n")]
-    return [*(words or ()), *filter(None, lines)]
+    listed = [words for path in phrase_file or () for words in gx.Phrase(path).alternatives]
+    parts += map(gx.Phrase, [*(phrase or ()), *listed])
+    if avoid or avoid_file:
+        parts.append(gx.Avoid(*avoid or (), *avoid_file or ()))
+    if not parts:
+        return None
+    constraint: gx.Constraint = reduce(operator.and_, parts)
+    # Most faults need no model to be found, and should not wait for one to download.
+    gx.compile(constraint, gx.Vocabulary([*(bytes([byte]) for byte in range(256)), None], [256]))
+    return constraint
 
 
 def load_model(name: str) -> Model:

@@ -11,7 +11,6 @@ import torch
 
 from grammarx._kernel import Matcher
 from grammarx.decoding.automata import as_constraint, checked_limits, compiled
-from grammarx.decoding.backtracking import backtrack
 from grammarx.decoding.beams import search_beams
 from grammarx.decoding.healing import heal
 from grammarx.decoding.loading import context_window, load_pretrained, vocabulary_of
@@ -178,7 +177,7 @@ class Model:
         for batch in self._batches(tasks, options):
             run = start_run(self.model, self.tokenizer, batch, options, generator)
             if options.searches_beams:
-                found = search_beams(run, options.check, options.score)
+                found = search_beams(run, options)
             else:
                 *_, last = _steps(run, options)
                 found = [[output] for output in last]
@@ -208,7 +207,7 @@ class Model:
         """All the tasks together, unless they step back apart or padding would overflow."""
         longest_prompt = max((len(task.prompt_ids) for task in tasks), default=0)
         longest_output = max((task.max_new_tokens for task in tasks), default=0)
-        backtracks = options.check is not None and not options.searches_beams
+        backtracks = options.check is not None
         overflows = longest_prompt + longest_output > context_window(self.model)
         return [[task] for task in tasks] if backtracks or overflows or not tasks else [tasks]
 
@@ -226,7 +225,7 @@ def _steps(run: Run, options: Options) -> Iterator[list[Output]]:
     if options.check is None:
         yield from sample_steps(run, options.jump_forward)
     else:
-        yield [backtrack(run, options.check, options.max_attempts)]
+        yield search_beams(run, options)[0][:1]
 
 
 def _one_each(name: str, value: Any, prompt: Any) -> Sequence[Any]:

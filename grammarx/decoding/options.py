@@ -50,6 +50,8 @@ class Options:
     token_healing: bool = True
     jump_forward: bool = True
     num_return_sequences: int | None = None
+    _on_beams: Callable[[list[Any]], None] | None = None
+    """Told the beams that each step of a search keeps."""
     passed_on: dict[str, Any] = field(default_factory=dict)
     """Options that mean what they mean in transformers."""
 

@@ -18,6 +18,8 @@ class Stepper:
 
     def __init__(self, model: Any, input_ids: torch.Tensor, model_kwargs: dict[str, Any]) -> None:
         self.ids = input_ids
+        self.outputs: Any = None
+        """What the model returned from the last pass."""
         self._model = model
         self._kwargs = dict(model_kwargs)
         side = "decoder_" if model.config.is_encoder_decoder else ""
@@ -47,7 +49,7 @@ class Stepper:
             is_first_iteration=not self._started,
             **self._kwargs,
         )
-        outputs = self._model(**inputs, return_dict=True)
+        self.outputs = outputs = self._model(**inputs, return_dict=True)
         if key := _cache_key(outputs):
             self._cache_key = self._cache_key or key
             self._kwargs[self._cache_key] = outputs[key]

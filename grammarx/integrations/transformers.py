@@ -31,7 +31,7 @@ class LogitsProcessor(transformers.LogitsProcessor):
 
     `constraint` is one for all prompts, or a list with one for each. Give it the same
     `max_new_tokens` as `generate`, and every output finishes in time. `eos_ids` defaults to the
-    tokenizer's EOS; `generate` must stop at each of them.
+    tokenizer's EOS; `generate` must stop at each of them. A `Vocabulary` can stand for both.
     """
 
     def __init__(
@@ -48,7 +48,10 @@ class LogitsProcessor(transformers.LogitsProcessor):
             raise InvalidInputError("the list of constraints is empty; give one for each prompt")
         if max_new_tokens is not None:
             check_count("max_new_tokens", max_new_tokens, 1)
-        self._vocabulary = vocabulary = Vocabulary.from_tokenizer(tokenizer, eos_ids)
+        if isinstance(tokenizer, Vocabulary) and eos_ids is None:
+            self._vocabulary = vocabulary = tokenizer
+        else:
+            self._vocabulary = vocabulary = Vocabulary.from_tokenizer(tokenizer, eos_ids)
         self._automata = [
             compiled(as_constraint(one), vocabulary, checked_limits(limits)) for one in constraints
         ]
