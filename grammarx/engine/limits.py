@@ -20,6 +20,9 @@ class Limits:
     max_grammar_symbols: int = 500_000
     """Symbols in a Lark grammar once Lark has written out its optional parts and templates."""
 
+    max_schema_work: int = 1_500_000
+    """Steps of JSON Schema logic, of about a microsecond each. Stops exponentially many cases."""
+
     max_work: int = 30_000_000
     """Kernel steps for one compilation, mask or accepted token. Stops exponential automata."""
 

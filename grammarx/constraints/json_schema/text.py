@@ -1,7 +1,7 @@
 """How characters are spelled inside a JSON string.
 
 The *canonical* spelling is that of `json.dumps(..., ensure_ascii=False)`. It gives each string one
-text, so canonical strings compare as bytes. A lone surrogate has no spelling of either kind.
+text, so canonical strings compare as bytes. No character set spells a lone surrogate.
 """
 
 from __future__ import annotations
@@ -24,8 +24,8 @@ QUOTE = ir.literal(b'"')
 
 
 def spell(text: str) -> bytes:
-    """The canonical spelling with both quotes. A lone surrogate raises `UnicodeEncodeError`."""
-    return encode_basestring(text).encode()
+    """The canonical spelling, with both quotes."""
+    return encode_basestring(text).encode(errors="backslashreplace")
 
 
 @lru_cache(maxsize=4096)
