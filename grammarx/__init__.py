@@ -9,9 +9,14 @@ from grammarx.constraints.gbnf import Gbnf
 from grammarx.constraints.json_schema import JsonSchema
 from grammarx.constraints.markers import Token, Until
 from grammarx.constraints.regex import Choice, Regex
+from grammarx.constraints.serial import from_json
 from grammarx.constraints.template import Template
+from grammarx.constraints.tools.constraint import Tools
+from grammarx.constraints.tools.definitions import Tool, ToolCall
+from grammarx.constraints.tools.formats import ToolFormat
 from grammarx.constraints.words import Avoid, Ordered, Phrase
 from grammarx.decoding.task import Result
+from grammarx.engine.bitmask import apply_bitmask
 from grammarx.engine.compiler import compile
 from grammarx.engine.forced import forced_tokens as _forced_tokens
 from grammarx.engine.limits import Limits
@@ -27,6 +32,7 @@ from grammarx.errors import (
     UnsupportedError,
     VocabularyError,
 )
+from grammarx.integrations.prompts import embed_prompt, embedded_prompt
 
 if TYPE_CHECKING:
     from grammarx.decoding.model import Model
@@ -77,14 +83,22 @@ __all__ = [
     "Result",
     "Template",
     "Token",
+    "Tool",
+    "ToolCall",
+    "ToolFormat",
+    "Tools",
     "UnsupportedError",
     "Until",
     "Vocabulary",
     "VocabularyError",
+    "apply_bitmask",
     "compile",
     "constrained_beam_search",
+    "embed_prompt",
+    "embedded_prompt",
     "explain",
     "fill_bitmasks",
+    "from_json",
 ]
 
 

@@ -72,6 +72,9 @@ class Grammar:
     def add(self, rule: int, symbols: Sequence[Expr | int]) -> None:
         """Add an alternative. Any recursion or ambiguity is allowed."""
 
+    def timed(self, lexeme: Expr, max_tokens: int) -> int:
+        """A rule for `lexeme`. After so many tokens in it, only the shortest way on is allowed."""
+
     def repetition(
         self,
         item: int | None,
@@ -193,3 +196,6 @@ def fill_bitmasks(matchers: Sequence[Matcher | None], buffer: Any) -> None:
 
 def apply_bitmask(logits: Any, buffer: Any, blocked_bits: int) -> None:
     """Overwrite each masked logit, viewed as a 16, 32 or 64-bit integer, with `blocked_bits`."""
+
+def copy_masked(source: Any, target: Any, buffer: Any) -> list[int]:
+    """Copy float32 logits, masked ones as -inf. Gives the rows that have nothing left."""

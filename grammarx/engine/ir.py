@@ -97,6 +97,9 @@ class Target:
     watch_level: int = 0
     """How many `watch`es are open around the constraint being lowered."""
 
+    special_tokens: set[str] = field(default_factory=set)
+    """The names of the special tokens that lowering has used so far."""
+
     def rule(self, *alternatives: Sequence[Symbol]) -> int:
         """A new rule with these alternatives."""
         rule = self.grammar.rule()

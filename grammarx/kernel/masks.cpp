@@ -1,0 +1,151 @@
+#include "masks.h"
+
+#include "bits.h"
+
+namespace grammarx {
+
+void Masks::learn(State& state) {
+  if (state.mask_uses == 0) {
+    state.mask = build(state, {}, state.cost == 0, session_.arena);
+    state.worst_successor = worst_;
+  }
+  if (state.mask_uses + 1 == kUsesBeforeMerging) {
+    size_t steps = 0, words = session_.tokens.words;
+    for (const TokenSet& set : state.mask.sets) steps += 8 + set.items.size / (set.dense ? 8 : 1);
+    if (steps > words / 5) {
+      std::vector<uint32_t> merged(words);
+      write_mask(state.mask, merged.data(), words);
+      state.mask = {{session_.arena.make(session_.tables->intern(merged)), 1}, {}, {}};
+    }
+  }
+  ++state.mask_uses;
+}
+
+Recipe Masks::build(const State& state, Filter filter, bool with_eos, Arena& memory) {
+  filter_ = filter;
+  worst_ = 0;
+  visits_.clear(), visited_.clear(), sets_.clear(), suspects_.clear(), on_.clear(), off_.clear();
+  for (const Config& config : state.configs) visits_.push_back({config, session_.tables->root, 0});
+  while (!visits_.empty()) {
+    Visit next = visits_.back();
+    visits_.pop_back();
+    work.spend(2);
+    visit(next);
+  }
+  sort_unique(suspects_);
+  for (TokenId token : suspects_) {
+    session_.step_token(state, token, false, after_);
+    auto is_allowed = [&](const Config& config) {
+      worst_ = std::max(worst_, session_.cost(config));
+      return passes(config, filter);
+    };
+    (std::any_of(after_.begin(), after_.end(), is_allowed) ? on_ : off_).push_back(token);
+  }
+  if (with_eos)
+    on_.insert(on_.end(), session_.tokens.eos_ids.begin(), session_.tokens.eos_ids.end());
+  std::sort(sets_.begin(), sets_.end(), [](const TokenSet& a, const TokenSet& b) {
+    return std::pair(!a.dense, a.items.data) < std::pair(!b.dense, b.items.data);
+  });
+  auto same = [](const TokenSet& a, const TokenSet& b) { return a.items.data == b.items.data; };
+  sets_.erase(std::unique(sets_.begin(), sets_.end(), same), sets_.end());
+  return {memory.copy(sets_), memory.copy(on_), memory.copy(off_)};
+}
+
+bool Masks::passes(const Config& config, Filter filter) {
+  if (filter.kind == Filter::kWithinTokens) return plans_.fits(config, filter.limit);
+  Cost cost = session_.cost(config);
+  return filter.kind == Filter::kAll ? cost != kNever : cost <= filter.limit;
+}
+
+void Masks::visit(const Visit& at) {
+  const Config& config = at.config;
+  if (config.term->nullable()) {
+    Term* guard = session_.guard_after(config);
+    Row* row = guard->dead() ? nullptr : session_.row_after(config);
+    if (row) cross(guard, row, at.cut, at.after_unknown_text);
+  }
+  if (!config.term->first.meets(at.cut->next)) return;
+  if (config.excluded && at.after_unknown_text) {
+    for (NodeId node : at.cut->nodes) {
+      (config.term->first & at.cut->next).each([&](uint8_t byte) {
+        NodeId child = session_.tokens.child(node, byte);
+        if (child != kNone) session_.tokens.collect(child, suspects_);
+      });
+    }
+    return;
+  }
+  Row* row = session_.row_after_any(config);
+  if (!row) return;
+  Tables& tables = *session_.tables;
+  bool exact = filter_.kind != Filter::kAll;
+  Table& table = tables.table(config.term, at.cut, session_.is_last(row), exact);
+  take_inside(table, row);
+  Span<NodeId> blocked = config.excluded ? set_aside(at) : Span<NodeId>();
+  for (Crossing crossing : table.crossings) {
+    if (const Cut* cut = tables.without(crossing.cut, blocked)) {
+      cross(crossing.guard, row, cut, at.after_unknown_text || config.excluded);
+    }
+  }
+}
+
+void Masks::take_inside(Table& table, Row* row) {
+  if (table.inside.items.empty()) return;
+  Cost worst = 0, best = kNever;
+  for (Span<Exit> outlook : table.outlooks) {
+    Cost cost = session_.cost(outlook, row);
+    worst = std::max(worst, cost);
+    best = std::min(best, cost);
+  }
+  if (best == kNever) return;
+  if (filter_.kind == Filter::kAll ? worst != kNever : worst <= filter_.limit) {
+    worst_ = std::max(worst_, worst);
+    return sets_.push_back(table.inside);
+  }
+  for (const Group& group : session_.tables->groups(table)) {
+    work.spend();
+    Config end{session_.terms.between_tokens(group.end), nullptr, nullptr, row};
+    if (!passes(end, filter_)) continue;
+    worst_ = std::max(worst_, session_.cost(end));
+    sets_.push_back(group.tokens);
+  }
+}
+
+// A recorded lexeme uses the table of any text. This marks the tokens for which the text matters as
+// suspects, to be tried singly, and gives the nodes where the table's crossings do not apply.
+Span<NodeId> Masks::set_aside(const Visit& at) {
+  // A key that is taken makes the completion use a slightly longer one.
+  constexpr Cost kDetour = 8;
+  Terms& terms = session_.terms;
+  Tables& tables = *session_.tables;
+  const Config& config = at.config;
+  bool careful = filter_.kind != Filter::kAll || !config.term->is(Term::kEndless);
+  Term* texts = config.excluded;
+  for (const Item& item : careful ? config.row->items : Span<Item>()) {
+    Term* contested = item.local->machine->contested(item.local);
+    if (!contested) continue;
+    contested = terms.derive(contested, session_.spell(config.text));
+    texts = terms.either({texts, contested});
+    for (NodeId end : tables.trail(contested, at.cut).ends) session_.tokens.collect(end, suspects_);
+  }
+  if (Cost cost = session_.cost(config); cost != kNever) worst_ = std::max(worst_, cost + kDetour);
+  if (texts->dead()) return {};
+  Trail trail = tables.trail(texts, at.cut);
+  if (careful) suspects_.insert(suspects_.end(), trail.along.begin(), trail.along.end());
+  for (NodeId end : trail.ends) {
+    session_.tokens.each_token(session_.tokens.nodes[end],
+                               [&](TokenId token) { suspects_.push_back(token); });
+  }
+  return trail.ends;
+}
+
+void Masks::cross(Term* guard, Row* row, const Cut* cut, bool after_unknown_text) {
+  Row& expanded = session_.parser.expanded(row);
+  if (!expanded.first.meets(cut->next)) return;
+  if (!visited_.insert({{guard, nullptr, nullptr, row}, cut, after_unknown_text})) return;
+  for (const Option& option : expanded.options) {
+    if (option.lexeme->shortest > 0 && !option.lexeme->first.meets(cut->next)) continue;
+    visits_.push_back({session_.enter(guard, option), cut, after_unknown_text});
+  }
+}
+
+}  // namespace grammarx

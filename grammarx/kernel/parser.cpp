@@ -1,0 +1,163 @@
+#include "parser.h"
+
+namespace grammarx {
+
+Row* Parser::row(std::vector<Item>& items) {
+  sort_unique(items);
+  auto equal = [&](const Row& known) { return known.items == Span<Item>(items); };
+  return rows_.intern(Span<Item>(items).hash(), equal, [&] {
+    work.spend(5 + items.size());
+    Row* fresh = arena_.make(Row{});
+    fresh->items = arena_.copy(items);
+    return fresh;
+  });
+}
+
+Row* Parser::merge(Row* left, Row* right) {
+  if (left == right) return left;
+  std::vector<Item> items(left->items.begin(), left->items.end());
+  items.insert(items.end(), right->items.begin(), right->items.end());
+  work.spend(items.size() / 4);
+  return row(items);
+}
+
+Row* Parser::record(Row* before, const std::string* text) {
+  items_.clear();
+  for (Item item : before->items) {
+    item.local = item.local->machine->record(item.local, text);
+    if (item.local) items_.push_back(item);
+  }
+  if (items_.empty()) return nullptr;
+  return Span<Item>(items_) == before->items ? before : row(items_);
+}
+
+Row& Parser::expand(Row& row) {
+  visited_.clear(), items_.clear(), scans_.clear(), calls_.clear(), options_.clear();
+  auto reach = [&](const Item& item) {
+    work.spend();
+    if (visited_.insert(item)) items_.push_back(item);
+  };
+  for (const Item& item : row.items) reach(item);
+  for (size_t i = 0; i < items_.size(); ++i) {
+    Item item = items_[i];
+    for (const Move& move : machines_.moves(item.local)) {
+      Item next{move.next, item.frame, item.entry};
+      switch (move.kind) {
+        case Move::kScan:
+          scans_.push_back({move.lexeme, move.excluded, next});
+          break;
+        case Move::kJump:
+          reach(next);
+          break;
+        case Move::kCall:
+          calls_.push_back({move.callee, next});
+          for (Value value : predict(move.callee).returns) {
+            Local* resumed = move.next->machine->resume(move.next, value);
+            if (resumed) reach({resumed, item.frame, item.entry});
+          }
+          break;
+        case Move::kReturn:
+          if (item.frame) resume(item.frame, item.entry, move.value, reach);
+          row.accepts |= !item.frame;
+      }
+    }
+  }
+  open_frames();
+  // Ordered by content, not by address, so that ties break the same way in every run.
+  auto kind = [](const Scan& scan) {
+    return std::pair(scan.lexeme->id, scan.excluded ? scan.excluded->id + 1 : 0);
+  };
+  std::sort(scans_.begin(), scans_.end(), [&](auto& a, auto& b) { return kind(a) < kind(b); });
+  for (size_t i = 0; i < scans_.size();) {
+    Scan lead = scans_[i];
+    items_.clear();
+    for (; i < scans_.size() && kind(scans_[i]) == kind(lead); ++i)
+      items_.push_back(scans_[i].next);
+    if (lead.lexeme->dead()) continue;
+    options_.push_back({lead.lexeme, lead.excluded, this->row(items_)});
+    row.first |= lead.lexeme->first;
+    if (lead.lexeme->shortest == 0) row.first.words.fill(~uint64_t{0});
+  }
+  row.options = arena_.copy(options_);
+  row.expanded = true;
+  return row;
+}
+
+// One frame per callee, shared by all that call it here.
+void Parser::open_frames() {
+  std::sort(calls_.begin(), calls_.end(), [](auto& a, auto& b) { return a.callee < b.callee; });
+  for (size_t i = 0; i < calls_.size();) {
+    Local* callee = calls_[i].callee;
+    items_.clear();
+    for (; i < calls_.size() && calls_[i].callee == callee; ++i) items_.push_back(calls_[i].waiter);
+    if (callee->prediction->scans.empty()) continue;
+    sort_unique(items_);
+    Span<Item> waiters(items_);
+    auto equal = [&](const Frame& known) {
+      return known.callee == callee && known.waiters == waiters;
+    };
+    Frame* frame = frames_.intern(waiters.hash(hash_bytes(&callee, sizeof callee)), equal,
+                                  [&] { return arena_.make(Frame{callee, arena_.copy(waiters)}); });
+    work.spend(waiters.size + callee->prediction->scans.size);
+    for (auto [move, entry] : callee->prediction->scans) {
+      scans_.push_back({move->lexeme, move->excluded, {move->next, frame, entry}});
+    }
+  }
+}
+
+const Prediction& Parser::predict(Local* callee) {
+  if (callee->prediction) return *callee->prediction;
+  struct Place {
+    Local* local;
+    Local* entry;
+  };
+  struct Entry {
+    std::vector<Place> waiters;
+    std::vector<Value> returns;
+  };
+  std::vector<Place> places;
+  Set<Place> visited;
+  std::vector<Entry> entries;
+  Map<Local*, size_t> index;
+  auto reach = [&](Place place) {
+    work.spend(2);
+    if (place.local && visited.insert(place)) places.push_back(place);
+  };
+  auto entry_of = [&](Local* entry) -> Entry& {
+    if (index.insert(entry, entries.size())) entries.emplace_back(), reach({entry, entry});
+    return entries[*index.find(entry)];
+  };
+  auto wake = [&](Place waiter, Value value) {
+    reach({waiter.local->machine->resume(waiter.local, value), waiter.entry});
+  };
+  std::vector<Prediction::Scan> scans;
+  std::vector<Prediction::Wait> waits;
+  entry_of(callee);
+  for (size_t i = 0; i < places.size(); ++i) {
+    Place place = places[i];
+    for (const Move& move : machines_.moves(place.local)) {
+      Place next{move.next, place.entry};
+      if (move.kind == Move::kScan) {
+        scans.push_back({&move, place.entry});
+      } else if (move.kind == Move::kJump) {
+        reach(next);
+      } else if (move.kind == Move::kCall) {
+        waits.push_back({move.callee, move.next, place.entry});
+        Entry& called = entry_of(move.callee);
+        called.waiters.push_back(next);
+        for (Value value : called.returns) wake(next, value);
+      } else {
+        Entry& own = entry_of(place.entry);
+        if (std::count(own.returns.begin(), own.returns.end(), move.value)) continue;
+        own.returns.push_back(move.value);
+        for (Place waiter : own.waiters) wake(waiter, move.value);
+      }
+    }
+  }
+  std::sort(waits.begin(), waits.end(), [](auto& a, auto& b) { return a.callee < b.callee; });
+  callee->prediction = arena_.make(
+      Prediction{arena_.copy(scans), arena_.copy(waits), arena_.copy(entries[0].returns)});
+  return *callee->prediction;
+}
+
+}  // namespace grammarx

@@ -1,0 +1,122 @@
+// A general parser over machines: it takes any ambiguity and recursion in polynomial time.
+//
+// The stack is a graph of immutable frames. Nothing holds a position in the text, so equal parser
+// states are one object, and what is worked out for it is kept. Calls that a callee makes before it
+// scans anything, left recursion included, are the same each time; they are its `Prediction`, and
+// stay inside its frame, so frames never form a cycle.
+#pragma once
+
+#include <tuple>
+
+#include "grammar.h"
+
+namespace grammarx {
+
+struct Frame;
+
+// A machine at `local`, within a call of `entry` that `frame` began or predicted.
+struct Item {
+  Local* local;
+  const Frame* frame;  // null at the root
+  Local* entry;
+
+  auto tied() const { return std::tie(local, frame, entry); }
+  bool operator<(const Item& other) const { return tied() < other.tied(); }
+  bool operator==(const Item& other) const { return tied() == other.tied(); }
+};
+
+struct Prediction {
+  struct Scan {
+    const Move* move;
+    Local* entry;
+  };
+  struct Wait {
+    Local* callee;
+    Local* waiter;
+    Local* entry;
+  };
+  Span<Scan> scans;
+  Span<Wait> waits;     // sorted by callee
+  Span<Value> returns;  // what the callee can give without scanning
+};
+
+struct Frame {
+  Local* callee;
+  Span<Item> waiters;
+};
+
+struct Row;
+
+// A lexeme that may come next, and the parser's state after it.
+struct Option {
+  Term* lexeme;
+  Term* excluded;  // null unless its text is recorded
+  Row* next;
+};
+
+// The parser's state between two lexemes.
+struct Row {
+  Span<Item> items;
+  bool expanded = false, accepts = false;
+  Span<Option> options;
+  ByteSet first;  // of the options; every byte if one of them can match nothing
+  Cost cost = 0;  // kept by Completions, for no guard
+  bool costed = false;
+};
+
+class Parser {
+ public:
+  explicit Parser(Machines& machines) : machines_(machines), arena_(machines.arena) {}
+
+  Row* row(std::vector<Item>& items);
+  Row* merge(Row* left, Row* right);
+  // The row after a recorded lexeme, or null; see Machine::record.
+  Row* record(Row* row, const std::string* text);
+  Row& expanded(Row* row) { return row->expanded ? *row : expand(*row); }
+
+  // Calls `visit(item)` for each item that goes on when the call that `item` is in gives `value`.
+  template <class Visit>
+  static void resume(const Frame* frame, Local* entry, Value value, Visit visit) {
+    auto go_on = [&](Item item) {
+      item.local = item.local->machine->resume(item.local, value);
+      if (item.local) visit(item);
+    };
+    Span<Prediction::Wait> waits = frame->callee->prediction->waits;
+    auto before = [](const Prediction::Wait& wait, Local* callee) { return wait.callee < callee; };
+    for (auto* wait = std::lower_bound(waits.begin(), waits.end(), entry, before);
+         wait != waits.end() && wait->callee == entry; ++wait) {
+      go_on({wait->waiter, frame, wait->entry});
+    }
+    if (entry != frame->callee) return;
+    for (const Item& waiter : frame->waiters) go_on(waiter);
+  }
+
+  size_t bytes_used() const { return rows_.bytes() + frames_.bytes(); }
+
+ private:
+  struct Scan {
+    Term* lexeme;
+    Term* excluded;
+    Item next;
+  };
+  struct Call {
+    Local* callee;
+    Item waiter;
+  };
+  Row& expand(Row& row);
+  const Prediction& predict(Local* callee);
+  void open_frames();
+
+  Machines& machines_;
+  Arena& arena_;
+  Interner<Row> rows_;
+  Interner<Frame> frames_;
+  // Scratch for `expand`.
+  Set<Item> visited_;
+  std::vector<Item> items_;
+  std::vector<Scan> scans_;
+  std::vector<Call> calls_;
+  std::vector<Option> options_;
+};
+
+}  // namespace grammarx

@@ -1,0 +1,113 @@
+// Token tables: what a lexeme's state does with the tokens, whatever grammar it is in.
+//
+// A table starts from a *cut*, the trie nodes that earlier lexemes of the same token have reached.
+// It holds the tokens that stay inside the lexeme, and the cuts at which the lexeme can end. Terms
+// and cuts are both interned by content, so all grammars of a vocabulary share their tables.
+#pragma once
+
+#include "term.h"
+#include "tokens.h"
+
+namespace grammarx {
+
+struct TokenSet {
+  Span<uint32_t> items;  // the words of a mask if `dense`, else token ids
+  bool dense;
+};
+
+struct Cut {
+  Span<NodeId> nodes;  // sorted
+  ByteSet next;        // the bytes of their children
+};
+
+struct Crossing {
+  Term* guard;
+  const Cut* cut;
+};
+
+// The tokens that end in one state.
+struct Group {
+  Term* end;
+  TokenSet tokens;
+};
+
+struct Table {
+  Term* term;
+  const Cut* cut;
+  bool last;  // nothing follows the lexeme, so it has no crossings
+  TokenSet inside;
+  Span<Crossing> crossings;
+  // For each set of guards that some end state can exit with, the dearest of those states' exits.
+  Span<Span<Exit>> outlooks;
+  Cost worst;  // the dearest of all
+  bool grouped;
+  Span<Group> groups;
+};
+
+// Where the tokens below a cut meet a finite set of texts.
+struct Trail {
+  Span<TokenId> along;  // tokens that end within one of the texts
+  Span<NodeId> ends;    // sorted nodes where one of the texts ends
+};
+
+class Tables {
+ public:
+  explicit Tables(std::shared_ptr<const Tokens> vocabulary);
+
+  // Unless `exact`, the table may be that of a term with the same tokens and costs.
+  Table& table(Term* term, const Cut* cut, bool last, bool exact);
+  Span<Group> groups(Table& table);
+  Trail trail(Term* texts, const Cut* cut);
+  // `cut` without `nodes`; null if nothing is left.
+  const Cut* without(const Cut* cut, Span<NodeId> nodes);
+  TokenSet intern(const std::vector<uint32_t>& mask);
+  // `term` as the completion table must see it between two tokens.
+  Term* outlook(Term* term, bool last) {
+    term = terms.between_tokens(term);
+    return last ? terms.closed(term) : term;
+  }
+  size_t bytes_used() const {
+    return terms.bytes_used() + tables_.bytes() + runs_.bytes() + trails_.bytes() + cuts_.bytes();
+  }
+
+  const std::shared_ptr<const Tokens> tokens;
+  Terms terms;
+  const Cut* root;
+
+ private:
+  class Walk;
+  struct Key {
+    Term* term;
+    const void* place;
+    uint64_t variant;
+  };
+  // What one character of a kind does to a state.
+  struct Run {
+    Span<Term*> next;
+    bool all_alive;
+  };
+
+  Table* build(Term* term, const Cut* cut, bool last);
+  Run run(Term* term, unsigned kind);
+  const Cut* cut_of(Span<NodeId> nodes);
+  TokenSet set_of(const std::vector<TokenId>& ids);
+
+  Map<Key, Table*> tables_;
+  Map<Key, Run> runs_;
+  Map<Key, Trail> trails_;
+  Map<Key, const Cut*> remainders_;
+  Interner<Cut> cuts_;
+  Interner<TokenSet> masks_;
+
+  // Scratch for one walk.
+  struct Place {
+    NodeId node;
+    Term* term;
+  };
+  std::vector<Place> stack_, crossed_;
+  std::vector<TokenId> found_;
+  std::vector<uint32_t> mask_;
+  TermList ends_;
+};
+
+}  // namespace grammarx
