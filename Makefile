@@ -7,7 +7,7 @@ ARGS ?=
 
 BIN := $(CURDIR)/.venv/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
-KERNEL := $(wildcard grammarx/kernel/*.cc grammarx/kernel/*.cpp grammarx/kernel/*.h)
+KERNEL := $(shell find grammarx/kernel -name '*.cpp' -o -name '*.h')
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo test lint format test-tiny-caches test-asan test-tsan test-engines benchmark-setup
