@@ -7,6 +7,8 @@ from grammarx._kernel import Automaton, Matcher, fill_bitmasks
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.gbnf import Gbnf
 from grammarx.constraints.json_schema import JsonSchema
+from grammarx.constraints.lark import Lark
+from grammarx.constraints.loading import load
 from grammarx.constraints.markers import Token, Until
 from grammarx.constraints.regex import Choice, Regex
 from grammarx.constraints.serial import from_json
@@ -70,6 +72,7 @@ __all__ = [
     "InvalidConstraintError",
     "InvalidInputError",
     "JsonSchema",
+    "Lark",
     "LimitError",
     "Limits",
     "LogitsProcessor",
@@ -99,6 +102,7 @@ __all__ = [
     "explain",
     "fill_bitmasks",
     "from_json",
+    "load",
 ]
 
 

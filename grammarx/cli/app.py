@@ -8,9 +8,13 @@ from typing import Annotated
 
 import typer
 
+from grammarx.cli.batch import batch
+from grammarx.cli.check import check
 from grammarx.cli.explain import explain
 from grammarx.cli.generate import generate
 from grammarx.cli.output import report, write
+from grammarx.cli.prompt import prompt
+from grammarx.cli.sample import sample
 from grammarx.errors import BudgetError, GrammarxError, NoValidOutputError
 
 NO_VALID_TEXT = 1
@@ -24,6 +28,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(generate)
+app.command()(check)
+app.command()(sample)
+app.command()(batch)
+app.command()(prompt)
 app.command()(explain)
 
 

@@ -1,0 +1,1 @@
+"""Tools for people who write grammars: diagnostics, mismatches and sample texts."""

@@ -1,0 +1,92 @@
+"""`grammarx check`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from grammarx._kernel import Automaton
+from grammarx.authoring.mismatch import first_mismatch
+from grammarx.cli import source as shared
+from grammarx.cli.output import visible, write
+from grammarx.cli.source import Source, excerpt, open_source
+from grammarx.constraints.files import read_text
+from grammarx.constraints.places import line_and_column
+from grammarx.errors import InvalidInputError
+
+_LONGEST_QUOTE = 2000
+
+
+def check(
+    file: shared.FileArgument = None,
+    text: Annotated[
+        str | None, Option("--text", metavar="TEXT", help="Check this text against FILE.")
+    ] = None,
+    input_file: Annotated[
+        Path | None, Option("--input", metavar="FILE", help="Check the text in this file.")
+    ] = None,
+    regex: shared.PatternOption = None,
+    start: shared.StartOption = None,
+    parser: shared.ParserOption = None,
+    lexer: shared.LexerOption = None,
+    indenter: shared.IndenterOption = False,
+    exclude: shared.ExcludeOption = None,
+) -> None:
+    """Find faults in a grammar, schema or pattern, or where a text breaks it."""
+    if text is not None and input_file is not None:
+        raise InvalidInputError("--text and --input cannot be combined; give one of them")
+    source = open_source(
+        file, regex, indenter, start=start, parser=parser, lexer=lexer, exclude=exclude
+    )
+    if input_file is not None:
+        _check_file(source.automaton(), input_file)
+    elif text is not None:
+        _check_text(source.automaton(), "the text", text)
+    else:
+        _check_source(source)
+
+
+def _quoted(text: str) -> str:
+    more = f"... ({len(text):,} characters)" if len(text) > _LONGEST_QUOTE else ""
+    return f"{text[:_LONGEST_QUOTE]!r}{more}"
+
+
+def _check_source(source: Source) -> None:
+    from grammarx.authoring.diagnostics import diagnose  # loads Lark and interegular
+
+    findings = diagnose(source.constraint)
+    for message, place, severity in findings:
+        where = f" line {place[0]}, column {place[1]}:" if place else ""
+        write(visible(f"{severity}: {source.name}:{where} {message}"))
+        if place:
+            write(excerpt(source.text, place))
+    write(f"shortest valid text: {_quoted(source.automaton().matcher()._completion().decode())}")
+    if all(finding.severity == "note" for finding in findings):
+        write(f"{source.name}: ok")
+
+
+def _check_file(automaton: Automaton, path: Path) -> None:
+    """Editors end a file with a newline that its author may not mean."""
+    text = read_text(path, InvalidInputError)
+    trimmed = text.rstrip("\n")
+    if trimmed != text and first_mismatch(automaton, text) and automaton._accepts(trimmed.encode()):
+        write(f"{path} matches, without its final newline")
+    else:
+        _check_text(automaton, str(path), text)
+
+
+def _check_text(automaton: Automaton, name: str, text: str) -> None:
+    mismatch = first_mismatch(automaton, text)
+    if mismatch is None:
+        write(f"{name} matches")
+        return
+    place = line_and_column(text, mismatch.offset)
+    found = repr(text[mismatch.offset]) if mismatch.offset < len(text) else "end of text"
+    write(f"{name} does not match: line {place[0]}, column {place[1]}: unexpected {found}")
+    write(excerpt(text, place))
+    write(f"expected {mismatch.expected}")
+    if mismatch.ending:
+        write(f"shortest valid ending from there: {_quoted(mismatch.ending)}")
+    raise Exit(1)

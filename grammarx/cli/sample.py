@@ -1,0 +1,44 @@
+"""`grammarx sample`."""
+
+from __future__ import annotations
+
+import json
+from itertools import islice
+from random import Random
+from typing import Annotated
+
+from typer import Option
+
+from grammarx.authoring.sampling import samples
+from grammarx.cli import source as shared
+from grammarx.cli.options import SeedOption
+from grammarx.cli.output import write
+from grammarx.cli.source import open_source
+
+
+def sample(
+    file: shared.FileArgument = None,
+    count: Annotated[int, Option("-n", "--count", min=1, metavar="N", help="How many texts.")] = 5,
+    length: Annotated[
+        int, Option("--length", min=0, metavar="N", help="Bytes to spend beyond the shortest text.")
+    ] = 80,
+    as_json: Annotated[
+        bool, Option("--json", help="Print each text as a JSON string on one line.")
+    ] = False,
+    seed: SeedOption = None,
+    regex: shared.PatternOption = None,
+    start: shared.StartOption = None,
+    parser: shared.ParserOption = None,
+    lexer: shared.LexerOption = None,
+    indenter: shared.IndenterOption = False,
+    exclude: shared.ExcludeOption = None,
+) -> None:
+    """Print random valid texts, with no model."""
+    source = open_source(
+        file, regex, indenter, start=start, parser=parser, lexer=lexer, exclude=exclude
+    )
+    automaton = source.automaton(for_generation=True)
+    texts = list(islice(samples(source.constraint, automaton, Random(seed), length), count))
+    if as_json:
+        texts = [json.dumps(text, ensure_ascii=False) for text in texts]
+    write(("\n\n" if any("\n" in text for text in texts) else "\n").join(texts))

@@ -1,0 +1,117 @@
+"""The file or pattern that `check` and `sample` work on, and pointing at a place in it."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from grammarx._kernel import Automaton
+from grammarx.cli.output import visible
+from grammarx.constraints.base import Constraint
+from grammarx.constraints.files import read_text
+from grammarx.constraints.loading import load, python_indenter, resolve
+from grammarx.constraints.places import Place
+from grammarx.constraints.regex import Regex
+from grammarx.engine.compiler import byte_automaton
+from grammarx.errors import (
+    EmptyLanguageError,
+    InvalidConstraintError,
+    InvalidInputError,
+    UnsupportedError,
+)
+
+_CONTEXT = 70
+"""Characters of a long line to show on each side of a place."""
+
+FileArgument = Annotated[
+    str | None,
+    Argument(metavar="FILE", help="A .lark, .gbnf, .json or .regex file, or a bundled grammar."),
+]
+PatternOption = Annotated[
+    str | None, Option("--regex", metavar="PATTERN", help="A regular expression in place of FILE.")
+]
+StartOption = Annotated[
+    str | None, Option("--start", metavar="RULE", help="The start rule of a grammar.")
+]
+ParserOption = Annotated[
+    str | None, Option("--parser", metavar="NAME", help="Lark's parser: earley or lalr.")
+]
+LexerOption = Annotated[
+    str | None, Option("--lexer", metavar="NAME", help="Lark's lexer, such as basic.")
+]
+IndenterOption = Annotated[
+    bool, Option("--indenter", help="Read indentation with Lark's PythonIndenter.")
+]
+ExcludeOption = Annotated[
+    list[str] | None,
+    Option("--exclude", metavar="TERMINAL", help="Leave this terminal out. May be repeated."),
+]
+
+
+def excerpt(text: str, place: Place) -> str:
+    """The line at a place, over a caret."""
+    number, column = place
+    line = "".join(text.split("\n")[number - 1 : number]).replace("\t", " ")
+    before, after = line[: column - 1], line[column - 1 :]
+    before = visible("..." * (len(before) > _CONTEXT) + before[-_CONTEXT:])
+    after = visible(after[:_CONTEXT] + "..." * (len(after) > _CONTEXT))
+    width = sum(
+        0
+        if unicodedata.combining(character)
+        else 1 + (unicodedata.east_asian_width(character) in "WF")
+        for character in before
+    )
+    return f"    {before}{after}\n    {' ' * width}^"
+
+
+@contextmanager
+def _pointing_into(text: str) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidConstraintError, UnsupportedError) as error:
+        if error.line and error.column:
+            error.args = (f"{error}\n{excerpt(text, (error.line, error.column))}",)
+        raise
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    text: str
+    constraint: Constraint
+
+    def automaton(self, for_generation: bool = False) -> Automaton:
+        """Over bytes, with at least one valid text."""
+        constraint = self.constraint._for_generation() if for_generation else self.constraint
+        with _pointing_into(self.text):
+            automaton = byte_automaton(constraint)
+        if automaton._is_empty:
+            raise EmptyLanguageError(
+                f"{self.name}: no text is valid; look for rules that never end, terminals that "
+                "swallow what follows them, or parts that contradict each other"
+            )
+        return automaton
+
+
+def open_source(file: str | None, regex: str | None, indenter: bool, **options: Any) -> Source:
+    """`options` are those of `load`, and None where the user gave none."""
+    options["postlex"] = python_indenter() if indenter else None
+    given = {name: value for name, value in options.items() if value}
+    if file is not None and regex is None:
+        path, _ = resolve(file)
+        text = read_text(path)
+        # A pattern's places count from its first line.
+        text = text.lstrip("\n") if path.suffix.lower() == ".regex" else text
+        with _pointing_into(text):
+            return Source(file, text, load(file, **given))
+    if regex is None or file is not None:
+        raise InvalidInputError("give either a FILE or --regex PATTERN")
+    if given:
+        raise InvalidInputError("--regex takes none of the options for grammars; leave them out")
+    with _pointing_into(regex):
+        return Source("--regex", regex, Regex(regex))

@@ -1,0 +1,89 @@
+"""`load`: a constraint from a file, by its extension, or a bundled grammar, by its name."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from grammarx.constraints.base import Constraint
+from grammarx.constraints.files import read_text
+from grammarx.constraints.gbnf import Gbnf
+from grammarx.constraints.json_schema import JsonSchema
+from grammarx.constraints.lark import Lark
+from grammarx.constraints.regex import Regex
+from grammarx.errors import InvalidConstraintError, InvalidInputError, UnsupportedError
+
+_BUNDLED_PARSERS = {
+    "arithmetic": "lalr",
+    "csv": "lalr",
+    "json": "lalr",
+    "python": "lalr",
+    "sql": "lalr",
+    "yaml": "earley",
+}
+
+
+def _regex_file(path: Path, flags: int = 0) -> Regex:
+    """Editors add line ends around a pattern; spaces may be part of it."""
+    return Regex(read_text(path).strip("\n"), flags)
+
+
+_READERS: dict[str, Callable[..., Constraint]] = {
+    ".lark": Lark,
+    ".gbnf": Gbnf,
+    ".json": JsonSchema,
+    ".regex": _regex_file,
+}
+
+
+def _bundled_folder() -> Path:
+    """Inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    return package / "grammars" if (package / "grammars").is_dir() else package.parent / "grammars"
+
+
+def python_indenter() -> Any:
+    from lark.indenter import PythonIndenter
+
+    return PythonIndenter()
+
+
+def resolve(path_or_name: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
+    """The file that is meant, and the options that it needs."""
+    if not isinstance(path_or_name, str | os.PathLike):
+        raise InvalidInputError(f"load() takes a path or a name, not {type(path_or_name).__name__}")
+    written = os.fspath(path_or_name)
+    if (name := written.lower()) in _BUNDLED_PARSERS:
+        postlex = python_indenter() if name == "python" else None
+        options = {"parser": _BUNDLED_PARSERS[name], "postlex": postlex}
+        return _bundled_folder() / f"{name}.lark", options
+    path = Path(os.path.expanduser(written))
+    if path.suffix.lower() not in _READERS or "\0" in written:
+        raise InvalidConstraintError(
+            f"cannot load {written!r:.200}: give a file that ends in {', '.join(_READERS)}, "
+            f"or one of the bundled grammars {', '.join(_BUNDLED_PARSERS)}"
+        )
+    return path, {}
+
+
+def load(path_or_name: str | os.PathLike[str], **options: Any) -> Constraint:
+    """A `.lark`, `.gbnf`, `.json` (schema) or `.regex` file, or a bundled grammar such as "sql".
+
+    The options are those of `Lark`, `Gbnf`, `JsonSchema` or `Regex`.
+    """
+    path, needed = resolve(path_or_name)
+    suffix = path.suffix.lower()
+    try:
+        inspect.signature(_READERS[suffix]).bind(path, **options)
+    except TypeError as cause:
+        message = f"{path}: loading a {suffix} file {cause}; leave that option out"
+        raise InvalidInputError(message) from None
+    try:
+        return _READERS[suffix](path, **needed | options)
+    except (InvalidConstraintError, UnsupportedError) as error:
+        if str(path) not in str(error):
+            error.args = (f"{path}: {error}",)
+        raise
