@@ -1,0 +1,1 @@
+"""Adapters to other libraries. Each module imports its library only when it is used."""
