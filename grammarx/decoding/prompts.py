@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from jinja2 import TemplateError
 
 from grammarx.constraints.base import Constraint
+from grammarx.decoding.tool_prompt import render_chat
 from grammarx.errors import InvalidInputError
 from grammarx.integrations.prompts import with_embedded_prompt
 
@@ -34,8 +35,8 @@ def encode_prompt(
     if not getattr(tokenizer, "chat_template", None):
         raise InvalidInputError("this tokenizer has no chat template; pass the prompt as a string")
     try:
-        text = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-    except (TemplateError, TypeError, ValueError) as error:
+        text = render_chat(tokenizer, messages, constraint)
+    except (TemplateError, KeyError, TypeError, ValueError) as error:
         raise InvalidInputError(f"the chat template refused these messages: {error}") from error
     return with_embedded_prompt(tokenizer, _encode(tokenizer, text, add_special_tokens=False))
 
