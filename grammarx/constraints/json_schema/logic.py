@@ -85,9 +85,7 @@ class Logic:
     def shapes(self, node: Node) -> Shapes:
         if node.shapes is not None:
             return node.shapes
-        if node.expand is None:
-            node.shapes = self.restrict(ANY_SHAPES, node)
-        elif node.is_flat:
+        if node.expand and node.is_flat:
             node.shapes = node.expand()
         elif node in self._expanding or self._probes > _MAX_NESTED_PROBES:
             raise CycleError
@@ -96,7 +94,7 @@ class Logic:
             try:
                 depth = len(self._expanding) - 1 if not self._probes else 0
                 self.limits._check("max_depth", depth, "a chain of subschemas and references")
-                node.shapes = node.expand()
+                node.shapes = node.expand() if node.expand else self.restrict(ANY_SHAPES, node)
             finally:
                 self._expanding.remove(node)
         return node.shapes
@@ -258,11 +256,13 @@ class Logic:
     def _outside_object(self, shape: Object, other: Object) -> Iterator[Object]:
         for least, most in lengths_outside(other.least, other.most):
             yield Object(least=least, most=most)
-        for key in sorted(other.required - shape.required):
-            yield Object({key: NOTHING})
-        for key, node in other.members.items():
-            if node is not ANYTHING and node is not shape.members.get(key):
-                yield Object({key: self.negation(node)}, frozenset([key]))
+        for key in dict.fromkeys([*sorted(other.required), *other.members]):
+            node = other.members.get(key, ANYTHING)
+            wrong = NOTHING if node is shape.members.get(key) else self.negation(node)
+            if key in other.required:
+                yield Object({key: wrong})
+            elif wrong is not NOTHING:
+                yield Object({key: wrong}, frozenset([key]))
         for entries in other.every:
             if entries.value is not ANYTHING and not any(entries is own for own in shape.every):
                 yield Object(some=(entries._replace(value=self.negation(entries.value)),))

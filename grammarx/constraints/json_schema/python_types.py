@@ -38,9 +38,10 @@ class _Generator(GenerateJsonSchema):
         return result
 
     def uuid_schema(self, schema: core_schema.UuidSchema) -> JsonSchemaValue:
-        result = super().uuid_schema(schema) | {"format": "uuid"}
+        result = super().uuid_schema(schema)
         if version := schema.get("version"):
-            result["pattern"] = f"^.{{14}}{version}.{{4}}[89abAB]"
+            layout = f"^x{{8}}-x{{4}}-{version}x{{3}}-[89abAB]x{{3}}-x{{12}}$"
+            result["pattern"] = layout.replace("x", "[0-9a-fA-F]")
         return result
 
     def url_schema(self, schema: core_schema.UrlSchema) -> JsonSchemaValue:

@@ -1,0 +1,64 @@
+"""Verdicts on one schema case, for the tests and for benchmarks/conformance.py."""
+
+import json
+import lzma
+from itertools import islice
+
+from oracle import passes, random_walk
+from schema_oracle import is_valid
+
+import grammarx as gx
+
+OUTCOMES = RIGHT, KEY_ORDER, REFUSED, VALID_REJECTED, INVALID_ACCEPTED, CRASH = (
+    "wholly right",
+    "wholly right only with any_order",
+    "refused",
+    "a valid text rejected",
+    "an invalid text accepted",
+    "crashed",
+)
+
+
+def read_cases(path, limit=None):
+    with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in islice(lines, limit)]
+
+
+def judge(case, vocabulary, encode, any_order=False):
+    """The case's outcome, and the error or text behind it."""
+    try:
+        automaton = gx.compile(gx.JsonSchema(case["source"], any_order=any_order), vocabulary)
+        accepted = next((t for t in case["reject"] if passes(automaton, encode(t))), None)
+        rejected = next((t for t in case["accept"] if not passes(automaton, encode(t))), None)
+    except gx.EmptyLanguageError:
+        accepted, rejected = None, next(iter(case["accept"]), None)
+    except gx.LimitError as error:
+        return REFUSED, f"{error.limit} {error}"
+    except gx.GrammarxError as error:
+        return REFUSED, str(error)
+    except Exception as error:
+        return CRASH, repr(error)
+    if accepted is not None:
+        return INVALID_ACCEPTED, accepted
+    if rejected is None:
+        return RIGHT, ""
+    if any_order:
+        return VALID_REJECTED, rejected
+    outcome, detail = judge(case, vocabulary, encode, any_order=True)
+    return KEY_ORDER if outcome == RIGHT else outcome, detail
+
+
+def walk_fault(schema, vocabulary, rng):
+    """What went wrong in a random walk in each key order: "" if nothing, None if it is refused."""
+    for any_order in (False, True):
+        try:
+            automaton = gx.compile(gx.JsonSchema(schema, any_order=any_order), vocabulary)
+        except gx.GrammarxError:
+            return None
+        try:
+            text = random_walk(automaton, rng, max_tokens=60)
+        except (AssertionError, gx.GrammarxError) as error:
+            return repr(error)
+        if not is_valid(schema, text):
+            return f"invalid output {text}"
+    return ""
