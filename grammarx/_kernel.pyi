@@ -75,6 +75,21 @@ class Grammar:
     def timed(self, lexeme: Expr, max_tokens: int) -> int:
         """A rule for `lexeme`. After so many tokens in it, only the shortest way on is allowed."""
 
+    def lr_parser(
+        self,
+        states: Sequence[tuple[Any, ...]],
+        final_state: int,
+        lexemes: Sequence[Expr],
+        menus: Sequence[Sequence[int]],
+        follower_sets: Sequence[Sequence[int]],
+        indenter: tuple[int, int] | None,
+    ) -> int:
+        """A rule for an LR table with a lexer per state; `kernel/lr.h` explains the fields.
+
+        A state is (shifts, gotos, reductions, (menu, ignored, ignored in brackets), (depth change,
+        max depth, needs layout)). `indenter` is (tab width, max assumed blocks).
+        """
+
     def repetition(
         self,
         item: int | None,

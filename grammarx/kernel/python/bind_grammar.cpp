@@ -8,6 +8,7 @@
 #include "../alternatives.h"
 #include "../collection.h"
 #include "../distance.h"
+#include "../lr.h"
 #include "../repetition.h"
 #include "bound.h"
 
@@ -118,6 +119,35 @@ void bind_expressions(nb::module_& module) {
 
 Expr::Ref ref_of(const std::optional<PyExpr>& expr) { return expr ? expr->ref : nullptr; }
 
+using Three = std::tuple<uint32_t, uint32_t, uint32_t>;
+using Edges = std::vector<std::pair<uint32_t, uint32_t>>;
+using LrState =
+    std::tuple<Edges, Edges, std::vector<Three>, Three, std::tuple<int32_t, uint32_t, bool>>;
+
+RuleId add_lr_parser(PyGrammar& self, std::vector<LrState> states, uint32_t final_state,
+                     const std::vector<PyExpr>& lexemes, std::vector<std::vector<uint32_t>> menus,
+                     std::vector<std::vector<uint32_t>> follower_sets,
+                     std::optional<std::pair<uint64_t, uint64_t>> indenter) {
+  auto rule = std::make_shared<LrParser>();
+  for (auto& [shifts, gotos, reductions, lexer, nesting] : states) {
+    LrParser::State& state = rule->states.emplace_back();
+    state.shifts = std::move(shifts);
+    state.gotos = std::move(gotos);
+    for (auto [origin, length, followers] : reductions) {
+      state.reductions.push_back({origin, length, followers});
+    }
+    std::tie(state.menu, state.ignored, state.ignored_in_brackets) = lexer;
+    std::tie(state.depth_change, state.max_depth, state.needs_layout) = nesting;
+  }
+  rule->final_state = final_state;
+  for (const PyExpr& lexeme : lexemes) rule->lexemes.push_back(lexeme.ref);
+  rule->menus = std::move(menus);
+  rule->follower_sets = std::move(follower_sets);
+  if (indenter) rule->indenter = {indenter->first, indenter->second};
+  rule->prepare();
+  return self.ref->add(rule);
+}
+
 }  // namespace
 
 void bind_grammar(nb::module_& module) {
@@ -141,6 +171,8 @@ void bind_grammar(nb::module_& module) {
             choice->add(std::move(symbols));
           },
           "rule"_a, "symbols"_a)
+      .def("lr_parser", add_lr_parser, "states"_a, "final_state"_a, "lexemes"_a, "menus"_a,
+           "follower_sets"_a, "indenter"_a.none())
       .def(
           "timed",
           [](PyGrammar& self, const PyExpr& lexeme, uint64_t max_tokens) {

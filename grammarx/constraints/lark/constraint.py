@@ -1,0 +1,184 @@
+"""`Lark`: the constraint that users see."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from copy import copy
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from grammarx.constraints.base import Constraint
+from grammarx.constraints.files import read_text
+from grammarx.constraints.lark import options
+from grammarx.engine import ir
+from grammarx.engine.limits import Limits
+from grammarx.errors import InvalidConstraintError, LimitError
+
+if TYPE_CHECKING:
+    from grammarx.constraints.lark.analysis import Analysis
+    from grammarx.constraints.lark.source import Fetch
+
+_DEFAULT_LIMITS = Limits()
+# Room for a line break with deep indentation, or a short comment.
+_MAX_IGNORED_IN_GENERATION = 32
+
+
+class Lark(Constraint):
+    """The texts that `lark.Lark` parses with the same options.
+
+    `grammar` is the grammar's text, or a `Path` to its file. `postlex` may be a Lark `Indenter`.
+    Texts that use a terminal in `exclude`, or that have more than `max_ignored` characters of
+    `%ignore` text in a row, are left out. Lark's options that only shape its tree are accepted and
+    have no effect.
+    """
+
+    def __init__(
+        self,
+        grammar: str | os.PathLike[str],
+        start: str = "start",
+        parser: str = "earley",
+        lexer: str = "auto",
+        postlex: Any = None,
+        import_paths: Iterable[Any] = (),
+        exclude: Iterable[str] = (),
+        max_ignored: int | None = None,
+        **lark_options: object,
+    ) -> None:
+        from grammarx.constraints.lark.source import FileSearch
+
+        options.check_other_options(lark_options)
+        mode = options.checked_mode(start, parser, lexer, options.indentation_of(postlex))
+        path = Path(grammar) if isinstance(grammar, os.PathLike) else None
+        text = read_text(path) if path else _checked_text(grammar)
+        self._load(text, FileSearch(path, _checked_paths(import_paths)), mode, exclude, max_ignored)
+
+    def _load(
+        self, text: str, fetch: Fetch, mode: options.Mode, exclude: object, max_ignored: object
+    ) -> None:
+        from grammarx.constraints.lark.source import load
+
+        self._mode = mode
+        self._exclude = options.terminal_names(exclude, "exclude")
+        self._max_ignored = (
+            None if max_ignored is None else options.whole_number(max_ignored, 0, "max_ignored")
+        )
+        self._source = load(text, fetch)
+        # Faults show where the grammar is given; limits are for `compile`, which may raise them.
+        with suppress(LimitError):
+            self._analysis()
+
+    @property
+    def text(self) -> str:
+        return self._source.text
+
+    @property
+    def start(self) -> str:
+        return self._mode.start
+
+    @property
+    def parser(self) -> str:
+        return self._mode.parser
+
+    @property
+    def lexer(self) -> str:
+        """The lexer in use; never "auto"."""
+        return self._mode.lexer
+
+    @property
+    def exclude(self) -> tuple[str, ...]:
+        return self._exclude
+
+    @property
+    def max_ignored(self) -> int | None:
+        return self._max_ignored
+
+    def _analysis(self, limits: Limits = _DEFAULT_LIMITS) -> Analysis:
+        from grammarx.constraints.lark.analysis import analyse
+
+        return analyse(self._source, self._mode, self._exclude, limits)
+
+    def _key(self) -> Hashable:
+        return self._source, self._mode, self._exclude, self._max_ignored
+
+    def _lower(self, target: ir.Target) -> int:
+        from grammarx.constraints.lark.lowering import lower
+
+        return lower(self._analysis(target.limits), self._max_ignored, target)
+
+    def _for_generation(self) -> Lark:
+        if self._max_ignored is not None:
+            return self
+        bounded = copy(self)
+        bounded._max_ignored = _MAX_IGNORED_IN_GENERATION
+        return bounded
+
+    def _to_data(self) -> dict[str, Any]:
+        """Everything about this constraint, as JSON values."""
+        indenter = self._mode.indentation and {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in asdict(self._mode.indentation).items()
+        }
+        return {
+            "text": self.text,
+            "imports": dict(self._source.imports),
+            "start": self.start,
+            "parser": self.parser,
+            "lexer": self.lexer,
+            "indenter": indenter,
+            "exclude": list(self._exclude),
+            "max_ignored": self._max_ignored,
+        }
+
+    @classmethod
+    def _from_data(cls, data: Any) -> Lark:
+        """The inverse of `_to_data`. It trusts nothing and opens no file."""
+        from grammarx.constraints.lark.source import stored_files
+
+        try:
+            text = _checked_text(data["text"])
+            imports = {key: _checked_text(each) for key, each in data["imports"].items()}
+            indentation = data["indenter"] and options.Indentation(**data["indenter"])
+            mode = options.checked_mode(
+                data["start"], data["parser"], data["lexer"], indentation or None
+            )
+            exclude, max_ignored = data["exclude"], data["max_ignored"]
+        except (AttributeError, KeyError, TypeError) as cause:
+            raise InvalidConstraintError(
+                f"a stored Lark constraint is malformed ({cause!r:.100}); save it again"
+            ) from cause
+        constraint = cls.__new__(cls)
+        constraint._load(text, stored_files(imports), mode, exclude, max_ignored)
+        return constraint
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._from_data, (self._to_data(),)
+
+    def __repr__(self) -> str:
+        text = self.text if len(self.text) <= 60 else f"{self.text[:57]}..."
+        return f"Lark({text!r}, start={self.start!r}, parser={self.parser!r}, lexer={self.lexer!r})"
+
+
+def _checked_text(grammar: object) -> str:
+    if not isinstance(grammar, str):
+        raise InvalidConstraintError(
+            f"a Lark grammar must be its text or a Path, not {type(grammar).__name__}"
+        )
+    if grammar.endswith(".lark") and "\n" not in grammar and ": " not in grammar:
+        raise InvalidConstraintError(
+            f"{grammar!r:.100} looks like a file name, but a str is the grammar's text; pass a Path"
+        )
+    return grammar.removeprefix("\ufeff")
+
+
+def _checked_paths(import_paths: Any) -> list[Any]:
+    is_one = isinstance(import_paths, str) or not isinstance(import_paths, Iterable)
+    places = [import_paths] if is_one else list(import_paths)
+    for place in places:
+        if not (isinstance(place, str | os.PathLike) or callable(place)):
+            raise InvalidConstraintError(
+                f"import_paths must hold folders or Lark loaders, not {place!r:.60}"
+            )
+    return places

@@ -1,0 +1,272 @@
+// Recursive ascent: each state on the LR stack is a call, and a reduction returns through them.
+//
+// The next terminal is not known when a reduction is made. A *menu* stands in for it: for each
+// terminal, its lexeme under the lexer of the state last shifted, unless a reduction since then
+// has ruled it out. Every menu, depth and layout multiplies the summaries that a search tabulates,
+// so each call is given only the part of them that it can use.
+#include "lr.h"
+
+#include "indentation.h"
+
+namespace grammarx {
+namespace {
+
+using Menu = Span<uint32_t>;
+constexpr uint32_t kRuledOut = ~uint32_t{0};
+
+class LrMachine : public Machine {
+  enum Phase : uint32_t {
+    kShifted,  // a token led to `state`; ignored text is next
+    kOnTop,    // `state` reduces or pushes
+    kPushing,  // `state` shifts, or reduces an empty rule
+    kScanned,  // the token that leads from `state` to `target` has been read
+    kOpening,  // the same, for a newline whose width is still to be recorded
+    kWaiting,  // `state` is under another
+    kGoing,    // a reduction leads from `state` to `target`
+    kPopping,  // a reduction to `target` pops this state and `state` more
+  };
+  // A reduction's `Value` is the kPopping local for it; accepting gives 0.
+  struct Key {
+    Phase phase;
+    uint32_t state, target = 0, depth = 0;
+    const Menu* menu = nullptr;
+    const Layout* layout = nullptr;  // null where it cannot change; a waiter below then holds it
+    uint64_t slack = 0;
+  };
+  struct Narrowing {
+    const Menu* menu;
+    const void* reason;
+  };
+
+ public:
+  LrMachine(const LrParser& rule, Machines& machines)
+      : rule_(rule), terms_(machines.terms), arena_(machines.arena), locals_(this, arena_) {
+    for (const Expr::Ref& lexeme : rule.lexemes) lexemes_.push_back(terms_.convert(*lexeme));
+    for (const auto& entries : rule.menus) menus_.push_back(menu(entries));
+    if (const auto& indenter = rule.indenter) {
+      indentation_.emplace(terms_, arena_, indenter->tab_width, indenter->max_assumed);
+    }
+  }
+
+  Local* start() override {
+    return locals_[{kShifted, 0, 0, 0, nullptr, indentation_ ? indentation_->start() : nullptr}];
+  }
+
+  void expand(Local* local, Moves& out) override {
+    Key key = locals_.key(local);
+    switch (key.phase) {
+      case kShifted:
+        return skip_ignored(key, out);
+      case kOnTop:
+        each_reduction(key.state, key, [&](Value value) { out.push_back(Move::give(value)); });
+        return push(key, out);
+      case kPushing:
+        return push(key, out);
+      case kScanned:
+        return out.push_back(enter(key, {kShifted, key.target}));
+      case kOpening:
+        if (Local* next = record(local, nullptr)) out.push_back(Move::jump(next));
+        return;
+      case kGoing:
+        return go(key, out);
+      case kPopping:
+        --key.state;
+        return out.push_back(Move::give(reinterpret_cast<Value>(locals_[key])));
+      case kWaiting:
+        return;
+    }
+  }
+
+  Local* resume(Local* waiter, Value value) override {
+    const Key& below = locals_.key(waiter);
+    Key reduced = locals_.key(reinterpret_cast<Local*>(value));
+    if (!reduced.layout) reduced.layout = below.layout;
+    if (reduced.state > 0) return locals_[reduced];
+    const auto& gotos = rule_.states[below.state].gotos;
+    auto found = std::lower_bound(gotos.begin(), gotos.end(), std::pair(reduced.target, 0u));
+    if (found == gotos.end() || found->first != reduced.target) return nullptr;
+    return locals_[{kGoing, below.state, found->second, below.depth, reduced.menu, reduced.layout}];
+  }
+
+  Local* record(Local* next, const std::string* text) override {
+    const Key& key = locals_.key(next);
+    if (key.phase != kOpening) return next;
+    Term* newline = lexemes_[(*key.menu)[LrParser::kNewline]];
+    const Layout* layout = indentation_->open(newline, key.layout, key.slack, text);
+    return layout ? scanned(key, key.target, layout) : nullptr;
+  }
+
+ private:
+  static bool expects_text(const Key& key) { return !key.layout || key.layout->expects_text(); }
+  static bool allows(const Key& key, uint32_t terminal) {
+    return (*key.menu)[terminal] != kRuledOut;
+  }
+
+  Local* scanned(const Key& from, uint32_t target, const Layout* layout) {
+    return locals_[{kScanned, from.state, target, from.depth, nullptr, layout}];
+  }
+
+  void skip_ignored(Key key, Moves& out) {
+    const LrParser::State& state = rule_.states[key.state];
+    uint32_t ignored = key.depth > 0 ? state.ignored_in_brackets : state.ignored;
+    key.phase = kOnTop;
+    key.menu = menus_[state.menu];
+    Local* next = locals_[key];
+    out.push_back(ignored && expects_text(key) ? Move::scan(lexemes_[ignored], next)
+                                               : Move::jump(next));
+  }
+
+  // Puts `callee.state` on top of `from.state`.
+  Move enter(const Key& from, Key callee) {
+    const LrParser::State& state = rule_.states[callee.state];
+    Key waiter{kWaiting, from.state, 0, from.depth};
+    callee.depth = std::min(from.depth + uint32_t(state.depth_change), state.max_depth);
+    (state.needs_layout || !expects_text(from) ? callee : waiter).layout = from.layout;
+    return Move::call(locals_[callee], locals_[waiter]);
+  }
+
+  Value reduce(const LrParser::Reduction& reduction, uint32_t pops, const Key& key) {
+    const auto& followers = rule_.follower_sets[reduction.followers];
+    const Menu* rest = narrow(key.menu, &followers, [&](auto keep) {
+      for (uint32_t terminal : followers) keep(terminal);
+    });
+    if (!rest) return 0;
+    return reinterpret_cast<Value>(
+        locals_[{kPopping, pops, reduction.origin, 0, rest, key.layout}]);
+  }
+
+  // The values for the state below, of each reduction that pops `state`.
+  template <class Visit>
+  void each_reduction(uint32_t state, const Key& key, Visit visit) {
+    for (const LrParser::Reduction& reduction : rule_.states[state].reductions) {
+      if (reduction.length == 0) continue;
+      if (Value value = reduce(reduction, reduction.length - 1, key)) visit(value);
+    }
+  }
+
+  void arrive(const Key& key, Value value, Moves& out) {
+    Local* next = resume(locals_[{kWaiting, key.state, 0, key.depth}], value);
+    if (next) out.push_back(Move::jump(next));
+  }
+
+  // Most states after a goto only reduce again, which needs no call.
+  void go(const Key& key, Moves& out) {
+    bool all_closed = !key.layout || (key.layout->owed == 0 && !key.layout->block->outer);
+    if (key.target == rule_.final_state && all_closed && allows(key, LrParser::kEnd)) {
+      out.push_back(Move::give());
+    }
+    each_reduction(key.target, key, [&](Value value) { arrive(key, value, out); });
+    const LrParser::State& state = rule_.states[key.target];
+    const Menu* own = narrow(key.menu, &state, [&](auto keep) {
+      for (auto [terminal, target] : state.shifts) keep(terminal);
+      for (const LrParser::Reduction& reduction : state.reductions) {
+        if (reduction.length > 0) continue;
+        for (uint32_t terminal : rule_.follower_sets[reduction.followers]) keep(terminal);
+      }
+    });
+    if (own) out.push_back(enter(key, {kPushing, key.target, 0, 0, own}));
+  }
+
+  void push(const Key& key, Moves& out) {
+    const LrParser::State& state = rule_.states[key.state];
+    for (const LrParser::Reduction& reduction : state.reductions) {
+      if (reduction.length > 0) continue;
+      if (Value value = reduce(reduction, 0, key)) arrive(key, value, out);
+    }
+    for (auto [terminal, target] : state.shifts) {
+      if (allows(key, terminal)) shift(key, terminal, target, out);
+    }
+  }
+
+  void shift(const Key& key, uint32_t terminal, uint32_t target, Moves& out) {
+    if (key.layout && (terminal == LrParser::kIndent || terminal == LrParser::kDedent)) {
+      const Layout* after = terminal == LrParser::kIndent ? indentation_->indent(key.layout)
+                                                          : indentation_->dedent(key.layout);
+      if (after) out.push_back(Move::jump(scanned(key, target, after)));
+    }
+    Term* lexeme = lexemes_[(*key.menu)[terminal]];
+    if (lexeme->dead() || !expects_text(key)) return;
+    if (int64_t{key.depth} + rule_.states[target].depth_change < 0) return;
+    if (!key.layout || terminal != LrParser::kNewline) {
+      return out.push_back(Move::scan(lexeme, scanned(key, target, key.layout)));
+    }
+    if (key.depth > 0) return;
+    const Menu* only = narrow(key.menu, this, [](auto keep) { keep(LrParser::kNewline); });
+    for (const Indentation::Line& line : indentation_->lines(lexeme, key.layout)) {
+      Local* next = line.slack
+                        ? locals_[{kOpening, key.state, target, 0, only, line.layout, line.slack}]
+                        : scanned(key, target, line.layout);
+      // After an assumed width, a mask must try the tokens that reach a newline one by one.
+      bool needs_text = line.slack || key.layout->block->assumed;
+      out.push_back(needs_text ? Move::recorded(line.lexeme, terms_.dead, next)
+                               : Move::scan(line.lexeme, next));
+      out.back().value = line.surcharge;
+    }
+  }
+
+  const Menu* menu(Menu entries) {
+    return interned_.intern(
+        entries.hash(), [&](const Menu& known) { return known == entries; },
+        [&] { return arena_.make(arena_.copy(entries)); });
+  }
+
+  // `wide` with only the terminals that `choose` keeps; null if none is left.
+  template <class Choose>
+  const Menu* narrow(const Menu* wide, const void* reason, Choose choose) {
+    return narrowed_.memo({wide, reason}, [&] {
+      work.spend(1 + wide->size / 8);
+      std::vector<uint32_t> entries(wide->size, kRuledOut);
+      bool any = false;
+      choose(
+          [&](uint32_t terminal) { any |= (entries[terminal] = (*wide)[terminal]) != kRuledOut; });
+      return any ? menu(entries) : nullptr;
+    });
+  }
+
+  const LrParser& rule_;
+  Terms& terms_;
+  Arena& arena_;
+  Locals<Key> locals_;
+  TermList lexemes_;
+  std::vector<const Menu*> menus_;
+  Interner<Menu> interned_;
+  Map<Narrowing, const Menu*> narrowed_;
+  std::optional<Indentation> indentation_;
+};
+
+}  // namespace
+
+std::unique_ptr<Machine> LrParser::instantiate(Machines& machines) const {
+  return std::make_unique<LrMachine>(*this, machines);
+}
+
+void LrParser::each_symbol(const std::function<void(const Symbol&)>& visit) const {
+  for (const Expr::Ref& lexeme : lexemes) visit(lexeme);
+}
+
+void LrParser::prepare() {
+  auto require = [](bool holds) {
+    if (!holds) throw BadInput("the LR table refers to something that it does not have");
+  };
+  require(final_state < states.size() && !menus.empty());
+  size_t terminals = menus[0].size();
+  require(terminals > (indenter ? kDedent : kEnd) && (!indenter || indenter->tab_width > 0));
+  for (const auto& menu : menus) {
+    require(menu.size() == terminals);
+    for (uint32_t lexeme : menu) require(lexeme < lexemes.size());
+  }
+  for (const auto& followers : follower_sets) {
+    for (uint32_t terminal : followers) require(terminal < terminals);
+  }
+  auto is_target = [&](uint32_t state) { return state > 0 && state < states.size(); };
+  for (State& state : states) {
+    for (auto [terminal, target] : state.shifts) require(terminal < terminals && is_target(target));
+    for (auto [origin, target] : state.gotos) require(is_target(target));
+    for (const Reduction& each : state.reductions) require(each.followers < follower_sets.size());
+    require(state.menu < menus.size());
+    require(std::max(state.ignored, state.ignored_in_brackets) < lexemes.size());
+    std::sort(state.gotos.begin(), state.gotos.end());
+  }
+}
+
+}  // namespace grammarx
