@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 
 import pytest
@@ -24,7 +25,7 @@ def test_it_steps_back_once_for_each_dead_end():
     llm = scripted(PATHS)
     result = llm.generate("The", SENTENCE, check=only(" cat ran"), max_attempts=3)
     assert result.text == " cat ran"
-    assert result.logprob == pytest.approx(logprob_of(llm, "The", [*result.tokens, 0]))
+    assert result.logprob == pytest.approx(math.log(0.3 * 0.6))
     with pytest.raises(gx.NoValidOutputError, match="max_attempts") as caught:
         llm.generate("The", SENTENCE, check=only(" cat ran"), max_attempts=2)
     assert caught.value.text == " dog ran"

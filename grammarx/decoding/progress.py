@@ -48,7 +48,10 @@ def start_of(task: Task, banked: bool) -> Progress:
         return _Masked(task.matcher)
     if requirements := task.constraint._requirements():
         phrases = _phrases(requirements, task.vocabulary)
-        return _PhraseProgress(task.matcher, phrases, task.vocabulary._spell(task.lead))
+        start = _PhraseProgress(task.matcher, phrases, task.vocabulary._spell(task.lead))
+        if not task.lead and task.raw_text[-1:].isalnum():
+            start.keep_apart_from_prompt()
+        return start
     # A structure leads the model to its end unaided, and banks would only crowd out good beams
     # with hasty ones. They are for free text, and for outputs that have used half their budget.
     is_free_text = len(_tokens_of(task.matcher, "unbudgeted")) > task.vocabulary.size // 4
@@ -108,6 +111,12 @@ class _PhraseProgress(_Masked):
             self.steps_left += owed.steps
             self._next_tokens.setdefault(owed.phrase, owed.next_tokens)
         self.missing = self._next_tokens.keys()
+
+    def keep_apart_from_prompt(self) -> None:
+        """The automaton cannot see the prompt, so it would take "beach" + "ball" for a word."""
+        piece = self._matcher.vocabulary._piece
+        for phrase, tokens in self._next_tokens.items():
+            self._next_tokens[phrase] = [t for t in tokens if not piece(t)[:1].isalnum()]
 
     def advancing(self) -> Mapping[int, Sequence[int]]:
         return self._next_tokens

@@ -75,7 +75,8 @@ class _TokenProgress(Progress):
 
     def restrict(self, scores: torch.Tensor) -> bool:
         if self.states and self._steps_from_scratch >= self.tokens_left:
-            advancing = {token for state in self.states.values() for token in state.advancing}
+            states = [*self.states.values(), *(state.start for state in self.states.values())]
+            advancing = {token for state in states for token in state.advancing}
             fitting = [token for token in advancing if self.after(token) is not None]
             kept = scores[fitting]
             scores.fill_(-math.inf)[fitting] = kept
