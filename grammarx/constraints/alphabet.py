@@ -7,12 +7,13 @@ from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from grammarx.constraints.json_schema.text import json_char
-from grammarx.constraints.spelling import literal_text
+from grammarx.constraints.spelling import ANY_BYTES, literal_text
 from grammarx.constraints.unicode_sets import case_variants, category
 from grammarx.engine import charset, ir
 from grammarx.engine.charset import CharSet
 
 _BACKSLASH = charset.from_text("\\")
+_ESCAPE = ir.concat([ir.literal(b"\\"), ANY_BYTES])
 
 _UNSPACED_SCRIPTS = charset.from_ranges(
     [
@@ -32,6 +33,16 @@ _UNSPACED_SCRIPTS = charset.from_ranges(
         (0x1AFF0, 0x1B16F),  # historic and small Kana
         (0x20000, 0x3FFFF),  # rare Han
     ]
+)
+
+# Latin, Cyrillic, punctuation, Kana, Han and emoji.
+_OFTEN_ESCAPED: CharSet = (
+    (0, 0x24F),
+    (0x400, 0x47F),
+    (0x2000, 0x206F),
+    (0x3000, 0x30FF),
+    (0x4E00, 0x9FFF),
+    (0x1F300, 0x1FAFF),
 )
 
 
@@ -71,21 +82,39 @@ class Alphabet:
     A text splits into units in only one way, so no phrase is ever found inside an escape.
     """
 
-    def __init__(self, has_json: bool, has_prose: bool, special_ids: tuple[int, ...]) -> None:
+    def __init__(
+        self, has_json: bool, has_prose: bool, special_ids: tuple[int, ...], banning: bool
+    ) -> None:
+        self._banning = banning
         self._decodes = has_json
         self._has_strays = has_json and has_prose
         self._specials = [ir.literal(ir.special_token_bytes(token)) for token in special_ids]
         self._letter = lru_cache(maxsize=8192)(self._spell_letter)
         self.anything = ir.repeat(ir.either([self.char(charset.ALL), *self._specials]))
 
-    def char(self, chars: CharSet) -> ir.Expr:
+    def char(self, chars: CharSet, escaped: CharSet | None = None) -> ir.Expr:
+        """One of `chars`. If `escaped` is given, it stands in for them in escapes."""
         if not self._decodes:
             return charset.utf8(chars)
-        options = [json_char(chars), charset.utf8(charset.subtract(chars, _BACKSLASH))]
+        as_written = charset.utf8(charset.subtract(chars, _BACKSLASH))
+        in_json = json_char(chars) if escaped is None else ir.both([json_char(escaped), _ESCAPE])
+        options = [as_written, in_json]
         if self._has_strays and _holds(chars, "\\"):
             no_escape = ir.negate(ir.ahead(json_char(charset.ALL)))
             options.append(ir.concat([no_escape, ir.literal(b"\\")]))
         return ir.either(options)
+
+    def char_of_class(self, chars: CharSet) -> ir.Expr:
+        r"""For a class as ragged as `\w`. Amid prose, a rare escape counts against the text.
+
+        Prose can end halfway through an escape, so each of the hundreds of states that sort
+        escapes exactly would be a context of its own for all that follows.
+        """
+        if not self._has_strays:
+            return self.char(chars)
+        if self._banning:
+            return self.char(chars, charset.from_ranges(chars + charset.invert(_OFTEN_ESCAPED)))
+        return self.char(chars, charset.intersect(chars, _OFTEN_ESCAPED))
 
     def _spell_letter(self, letter: str, ignore_case: bool) -> ir.Expr:
         return self.char(case_variants(letter) if ignore_case else charset.from_text(letter))
@@ -97,15 +126,20 @@ class Alphabet:
 
     @cached_property
     def _boundary(self) -> ir.Expr:
-        return ir.either([self.char(charset.invert(_joining())), *self._specials])
+        return ir.either([self.char_of_class(charset.invert(_joining())), *self._specials])
 
-    def gap(self, left: Edge, right: Edge) -> ir.Expr:
-        """Any text that may stand between these ends. Boundaries are consumed, not looked at."""
+    def gap(self, left: Edge, right: Edge, last: bool) -> ir.Expr:
+        """What may stand between these ends, in a text that is known to be made of units.
+
+        Boundaries are consumed, not looked at, which keeps conditions out of the expression.
+        """
+        # UTF-8 shows where each character starts, but escapes must be read from the left.
+        filler = self.anything if self._decodes and not last else ANY_BYTES
         if not left.guarded and not right.guarded:
-            return self.anything
+            return filler
         before = [self._boundary] if left.guarded else []
         after = [self._boundary] if right.guarded else []
-        options = [ir.concat([*before, self.anything, *after])]
+        options = [ir.concat([*before, filler, *after])]
         if before and after:
             options.append(self._boundary)
         if not (left.guarded and right.joins) and not (right.guarded and left.joins):
@@ -118,4 +152,4 @@ class Alphabet:
 
 
 alphabet = lru_cache(maxsize=32)(Alphabet)
-PLAIN = alphabet(False, True, ())
+PLAIN = alphabet(False, True, (), False)

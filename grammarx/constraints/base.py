@@ -8,6 +8,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import replace
+from itertools import chain
 from typing import Any, ClassVar, cast
 
 from grammarx.constraints.reading import SideTarget
@@ -54,6 +55,10 @@ class Constraint(ABC):
         A regular constraint gives an `Expr` and adds no rule; any other gives a rule.
         """
 
+    def _lower_as_side(self, target: ir.Target) -> ir.Expr:
+        """For a regular constraint: an `Expr` that is right on whatever the other side allows."""
+        return cast(ir.Expr, self._lower(target))
+
     def _value(self, text: str) -> Any:
         """What `Result.value` holds for a valid text."""
         return text
@@ -69,6 +74,12 @@ class Constraint(ABC):
     def matches(self, text: str) -> bool:
         """Whether the whole text satisfies the constraint."""
         return matches(self, text)
+
+    def to_json(self) -> str:
+        """A versioned text that holds the whole constraint, for `grammarx.from_json`."""
+        from grammarx.constraints.serial import to_json  # It imports every subclass.
+
+        return to_json(self)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._key() == other._key()
@@ -209,8 +220,11 @@ class Union(_Combination):
         return next(matching, self._parts[-1])._value(text)
 
     def _requirements(self) -> Requirements:
-        first, *others = [part._requirements() for part in self._parts]
-        return tuple(phrase for phrase in first if all(phrase in other for other in others))
+        sides = [part._requirements() for part in self._parts]
+        common = [phrase for phrase in sides[0] if all(phrase in side for side in sides)]
+        own = [[phrase for phrase in side if phrase not in common] for side in sides]
+        paired = (tuple(chain(*phrases)) for phrases in zip(*own, strict=False))
+        return (*common, *paired)
 
 
 class Intersection(_Combination):
@@ -238,7 +252,7 @@ class Intersection(_Combination):
         level = target.watch_level + (not subject._is_regular)
         symbol = subject._lower(replace(target, watch_level=level))
         beside = SideTarget.beside(target, subject._is_json, subject._has_prose)
-        sides = [cast(ir.Expr, part._lower(beside)) for part in self._parts if part is not subject]
+        sides = [part._lower_as_side(beside) for part in self._parts if part is not subject]
         if not sides:
             return symbol
         if isinstance(symbol, ir.Expr):

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from difflib import get_close_matches
 
 from grammarx.constraints.base import Constraint
-from grammarx.constraints.spelling import any_of, checked_text, literal_text
+from grammarx.constraints.spelling import ANY_BYTES, any_of, checked_text, literal_text
 from grammarx.engine import ir
 from grammarx.engine.charset import ANY_TEXT
 from grammarx.engine.vocabulary import Vocabulary
@@ -37,7 +37,7 @@ def marker(text: str, target: ir.Target) -> ir.Expr:
 
 def free_text(stops: Sequence[str]) -> ir.Expr:
     """Ordinary text that holds none of the stops."""
-    return ir.minus(ANY_TEXT, ir.concat([ANY_TEXT, any_of(stops), ANY_TEXT]))
+    return ir.minus(ANY_TEXT, ir.concat([ANY_BYTES, any_of(stops), ANY_BYTES]))
 
 
 def up_to(stop: str, target: ir.Target) -> ir.Expr:
@@ -46,7 +46,7 @@ def up_to(stop: str, target: ir.Target) -> ir.Expr:
     overlaps = [stop[:size] for size in range(1, len(stop)) if stop.startswith(stop[size:])]
     before = free_text([stop])
     if overlaps:
-        before = ir.minus(before, ir.concat([ANY_TEXT, any_of(overlaps)]))
+        before = ir.minus(before, ir.concat([ANY_BYTES, any_of(overlaps)]))
     return ir.concat([before, marker(stop, target)])
 
 
@@ -85,7 +85,9 @@ class Until(Constraint):
             return text
         if target.vocabulary is None:
             return target.rule([text])
-        return target.rule([ir.deadline(self._max_tokens), text, ir.release(ir.DEADLINE)])
+        closing = target.vocabulary._tokens.split(self._marker.encode(errors="surrogatepass"))
+        free_tokens = self._max_tokens - (len(closing) if closing else 1)
+        return target.grammar.timed(text, max(free_tokens, 0))
 
     def __repr__(self) -> str:
         cap = "" if self._max_tokens is None else f", max_tokens={self._max_tokens}"

@@ -16,6 +16,7 @@ from re import _constants as op
 from typing import Any, NamedTuple
 
 from grammarx.constraints import regex_anchors as anchors
+from grammarx.constraints.places import line_and_column
 from grammarx.constraints.spelling import check_size, literal_text
 from grammarx.constraints.unicode_sets import case_variants, category, ignoring_case
 from grammarx.engine import charset, ir
@@ -87,12 +88,8 @@ def translate_whole(pattern: str, flags: int, limits: Limits) -> ir.Expr:
     return ir.closed(expr) if translator.has_conditions else expr
 
 
-def _line_and_column(pattern: str, position: int) -> tuple[int, int]:
-    return pattern.count("\n", 0, position) + 1, position - pattern.rfind("\n", 0, position)
-
-
 def _point_at(pattern: str, position: int) -> str:
-    line, column = _line_and_column(pattern, position)
+    line, column = line_and_column(pattern, position)
     near = f", at {pattern[position : position + 20]!r}" if position < len(pattern) else ""
     return f"line {line}, column {column} of the pattern{near}"
 
@@ -101,7 +98,7 @@ def _malformed(pattern: str, position: int | None, problem: str) -> InvalidConst
     advice = "the syntax is that of Python's re module"
     if position is None:
         return InvalidConstraintError(f"in the pattern {pattern[:40]!r}: {problem}; {advice}")
-    line, column = _line_and_column(pattern, position)
+    line, column = line_and_column(pattern, position)
     message = f"{_point_at(pattern, position)}: {problem}; {advice}"
     return InvalidConstraintError(message, line=line, column=column)
 
@@ -128,7 +125,7 @@ def _parse(pattern: str, flags: int, loosely: bool) -> Any:
     if not loosely and (end := state.first_reference_end) is not None:
         start = max(pattern.rfind("\\", 0, end), pattern.rfind("(?", 0, end))
         feature = "conditional" if pattern.startswith("(?(", start) else "backreference"
-        line, column = _line_and_column(pattern, start)
+        line, column = line_and_column(pattern, start)
         raise UnsupportedError(
             f"{_point_at(pattern, start)}: a {feature} depends on what a group captured, which "
             "cannot be enforced; write the possible cases out as alternatives",
@@ -307,9 +304,11 @@ class _Translator:
         if kind is not op.POSSESSIVE_REPEAT:
             lazy = context.ordered and kind is op.MIN_REPEAT
             return ir.repeat(self._sequence(body, context), least, most, lazy)
-        # `re` never revisits an earlier round, even to make a required one match.
         references = self.references_seen
-        return self._commit(ir.repeat(self._atomic(body, context), least, most), references)
+        # `re` never revisits an earlier round, even to make a required one match.
+        translate = self._atomic if least > 1 else self._sequence
+        once = translate(body, context._replace(ordered=True, at_end=False))
+        return self._commit(ir.repeat(once, least, most), references)
 
     def _atomic(self, body: Any, context: _Context) -> ir.Expr:
         references = self.references_seen

@@ -101,7 +101,7 @@ def _space(needed: bool, units: Alphabet) -> ir.Expr:
 
 
 def _words(least: int, most: int, units: Alphabet) -> ir.Expr:
-    letters = ir.repeat(units.char(category("w")), 1)
+    letters = ir.repeat(units.char_of_class(category("w")), 1)
     word = ir.concat([letters, ir.repeat(ir.concat([units.char(_INSIDE_WORDS), letters]))])
     if not most:
         return ir.EMPTY

@@ -23,12 +23,15 @@ Piece = dict[tuple[Edge, Edge], ir.Expr]
 
 
 def containing(pieces: Sequence[Piece], units: Alphabet) -> ir.Expr:
-    """The texts that hold one phrase of each piece, in order and without overlap."""
+    """Of the texts made of `units`, those with a phrase of each piece, in order and apart."""
     # What may follow, from the start of the next phrase to the end of the text, by its first edge.
-    rest = {OPEN: ir.EMPTY}
+    rest: dict[Edge, ir.Expr] | None = None
 
     def after(left: Edge) -> ir.Expr:
-        return ir.either([ir.concat([units.gap(left, start), on]) for start, on in rest.items()])
+        if rest is None:
+            return units.gap(left, OPEN, last=True)
+        gaps = {start: units.gap(left, start, last=False) for start in rest}
+        return ir.either([ir.concat([gaps[start], rest[start]]) for start in rest])
 
     for piece in reversed(pieces):
         options: dict[Edge, list[ir.Expr]] = {}
@@ -48,19 +51,28 @@ class WordConstraint(Constraint):
     def _texts(self) -> Iterable[str]: ...
 
     @abstractmethod
-    def _over(self, units: Alphabet) -> ir.Expr: ...
+    def _over(self, units: Alphabet) -> ir.Expr:
+        """An expression that gives the right verdict on each text made of `units`."""
 
     def _admits(self, name: str) -> bool:
         """Whether a special token can count as a mere boundary, although it reads as `name`."""
         return not edge(name[0], True).joins and not edge(name[-1], True).joins
 
-    def _lower(self, target: ir.Target) -> ir.Expr:
+    def _units(self, target: ir.Target) -> Alphabet:
         check_size(self._texts(), target.limits)
-        units = PLAIN
-        if isinstance(target, SideTarget):
-            special = {} if target.vocabulary is None else target.vocabulary.special
-            ids = sorted(special[name] for name in target.special_tokens if self._admits(name))
-            units = alphabet(target.has_json, target.has_prose, tuple(ids))
+        if not isinstance(target, SideTarget):
+            return PLAIN
+        special = {} if target.vocabulary is None else target.vocabulary.special
+        ids = sorted(special[name] for name in target.special_tokens if self._admits(name))
+        return alphabet(target.has_json, target.has_prose, tuple(ids), isinstance(self, Avoid))
+
+    def _lower(self, target: ir.Target) -> ir.Expr:
+        units = self._units(target)
+        return units.whole(ir.both([units.anything, self._over(units)]))
+
+    def _lower_as_side(self, target: ir.Target) -> ir.Expr:
+        # With no check of its own on the units, a phrase that was found leaves the state.
+        units = self._units(target)
         return units.whole(self._over(units))
 
 
@@ -147,6 +159,9 @@ class Avoid(_WordList):
 
     def _over(self, units: Alphabet) -> ir.Expr:
         return ir.minus(units.anything, containing([self._piece(units)], units))
+
+    def _lower(self, target: ir.Target) -> ir.Expr:
+        return self._lower_as_side(target)
 
     def _admits(self, name: str) -> bool:
         # A banned phrase could lie inside the name, or reach into it from the text beside it.
