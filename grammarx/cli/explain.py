@@ -45,9 +45,17 @@ def explain(
             "there is no constraint to explain; give --regex, --grammar, --schema, --choice, "
             "--phrase or --avoid"
         )
-    sampling = {"temperature": temperature, "top_p": top_p, "seed": seed}
     llm = options.load_model(model)
-    explanation = gx.explain(llm, prompt, constraint, max_new_tokens, num_beams=beams, **sampling)
+    explanation = gx.explain(
+        llm,
+        prompt,
+        constraint,
+        max_new_tokens,
+        num_beams=beams,
+        temperature=temperature,
+        top_p=top_p,
+        seed=seed,
+    )
     if sys.stdout.isatty():
         Console().print(explanation)
     else:

@@ -16,6 +16,7 @@ from grammarx.engine.tokenizer_reader import TokenizerReader
 from grammarx.errors import VocabularyError
 
 _NEVER_IN_UTF8 = re.compile(rb"[\xf5-\xff]")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _MAX_SIZE = 1 << 24
 
 # Per tokenizer: its fingerprint, and a vocabulary for each (eos_ids, size) asked for since.
@@ -118,7 +119,8 @@ class Vocabulary:
     def _label(self, token_id: int) -> str:
         """A name for any token, to show to a person."""
         if text := self._texts[token_id]:
-            return text.decode(errors="backslashreplace")
+            escaped = text.decode(errors="surrogateescape")
+            return _STRAY_BYTE.sub(lambda byte: f"<0x{ord(byte[0]) & 0xFF:02X}>", escaped)
         unnamed = "<eos>" if token_id in self._eos_ids else f"<id {token_id}>"
         return self._names.get(token_id, unnamed)
 

@@ -12,8 +12,7 @@ _LONGEST_QUOTE = 40
 _CONTINUATION_BYTES = range(0x80, 0xC0)
 _LEAD_BYTES = range(0xC2, 0xF5)
 _SPECIAL_TOKEN_START = 0xFF
-_PRINTABLE = frozenset(range(0x20, 0x7F))
-_CONTROLS = frozenset(range(0x20))
+_MOST_OF_ASCII = 72
 
 
 def expected(matcher: Matcher) -> str:
@@ -23,7 +22,7 @@ def expected(matcher: Matcher) -> str:
         return "the rest of a character"
     if text := forced.decode(errors="ignore"):
         return repr(text[:_LONGEST_QUOTE]) + ("…" if len(text) > _LONGEST_QUOTE else "")
-    options = _characters(upcoming)
+    options = _characters(upcoming, matcher.vocabulary)
     if _SPECIAL_TOKEN_START in upcoming:
         options.append("a special token")
     if matcher.is_complete:
@@ -48,22 +47,20 @@ def why_refused(matcher: Matcher, token_id: int) -> str:
     return f"expected {expected(matcher)}"
 
 
-def _characters(upcoming: set[int]) -> list[str]:
+def _characters(upcoming: set[int], vocabulary: Vocabulary) -> list[str]:
     """Only a character's first byte is known, so characters past ASCII are not listed."""
-    ascii_bytes = {byte for byte in upcoming if byte < 0x80}
-    past_ascii = upcoming.intersection(_LEAD_BYTES)
-    if len(ascii_bytes) > len(_PRINTABLE) * 0.75:
-        missing = (_PRINTABLE | _CONTROLS) - ascii_bytes
-        kind = "any character" if len(past_ascii) == len(_LEAD_BYTES) else "any ASCII character"
-        options = [f"{kind} but {_character_class(missing)}" if missing else kind]
-        if len(past_ascii) == len(_LEAD_BYTES):
-            return options
-    else:
-        options = [_character_class(ascii_bytes)] if ascii_bytes else []
-    return [*options, "certain non-ASCII characters"] if past_ascii else options
+    listed = {byte for byte in upcoming if byte < 0x80}
+    has_others = not upcoming.isdisjoint(_LEAD_BYTES)
+    if len(listed) < _MOST_OF_ASCII:
+        options = [_character_class(listed)] if listed else []
+        return [*options, "certain non-ASCII characters"] if has_others else options
+    # What no token starts with is the vocabulary's gap, not the constraint's doing.
+    missing = {b for b in set(range(0x80)) - listed if vocabulary._tokens.starting_with(bytes([b]))}
+    kind = "any character" if has_others else "any ASCII character"
+    return [f"{kind} but {_character_class(missing)}" if missing else kind]
 
 
-def _character_class(codes: set[int] | frozenset[int]) -> str:
+def _character_class(codes: set[int]) -> str:
     if len(codes) == 1:
         return repr(chr(*codes))
     parts = []

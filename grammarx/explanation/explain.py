@@ -5,15 +5,12 @@ Replaying keeps the search loops free of bookkeeping, and works for all of them 
 
 from __future__ import annotations
 
-import secrets
-from dataclasses import replace
 from typing import Any
 
 from grammarx.decoding.automata import compiled
 from grammarx.decoding.model import Model
 from grammarx.decoding.options import Options
 from grammarx.decoding.prompts import Prompt, is_batch
-from grammarx.decoding.task import Task
 from grammarx.defaults import DEFAULT_MAX_NEW_TOKENS
 from grammarx.errors import InvalidInputError
 from grammarx.explanation.explanation import Explanation
@@ -35,36 +32,29 @@ def explain(
         raise InvalidInputError(f"explain takes a grammarx.Model, not {type(model).__name__}")
     if constraint is None or is_batch(prompt) or options.get("num_return_sequences"):
         raise InvalidInputError("explain follows one output; give it one prompt and a constraint")
-    if options.get("seed") is None:
-        options["seed"] = secrets.randbits(32)  # so that healing comes out the same twice
-    settings = Options.read(**options)
+    searches_beams = Options.read(**options).searches_beams
     task = model._task(prompt, constraint, max_new_tokens, chat)
-    healed = model._healed(task, settings, model._generator(settings))
-    beams_by_length: dict[int, tuple[Beam, ...]] = {}
+    # By length, so that a step taken again after backtracking replaces the first attempt.
+    kept: dict[int, list[tuple[tuple[int, ...], float, int]]] = {}
 
     def record(beams: list[Any]) -> None:
-        if beams and settings.searches_beams:
-            kept = tuple(Beam(healed.text(b.tokens), b.logprob, b.bank) for b in beams)
-            beams_by_length[len(beams[0].tokens)] = kept
+        if beams and searches_beams:
+            kept[len(beams[0].tokens)] = [(beam.tokens, beam.logprob, beam.bank) for beam in beams]
 
     [result] = model._complete([task], _on_beams=record, **options)
-    tokens = result.tokens[len(healed.lead) :]
-    logits = model._teacher_forced(healed, [*tokens, task.vocabulary.eos_ids[0]])
-    # A result does not say which EOS ended it.
-    eos = max(task.vocabulary.eos_ids, key=lambda token: float(logits[-1, token]))
-    replay = _replay(model, task)
-    lead = "".join(map(replay.advance, healed.lead))
-    steps = []
-    for length, (token, row) in enumerate(zip([*tokens, eos], logits, strict=True), 1):
-        step = replay.step(token, row.softmax(dim=-1).cpu().numpy())
-        steps.append(replace(step, beams=beams_by_length.get(length, ())))
-    return Explanation(_as_text(prompt), result, tuple(steps), lead)
-
-
-def _replay(model: Model, task: Task) -> Replay:
+    budgeted, tokens, logits = model._replay(task, result)
+    assert budgeted is not None
     assert task.constraint is not None
-    automaton = compiled(task.constraint, task.vocabulary, model._limits)
-    return Replay(automaton.matcher(task.max_new_tokens), automaton.matcher())
+    lead = result.tokens[: result._lead_length]
+    replay = Replay(budgeted, compiled(task.constraint, task.vocabulary, model._limits), lead)
+    steps = []
+    for length, (token, row) in enumerate(zip(tokens, logits, strict=True), 1):
+        beams = (
+            Beam(task.text([*lead, *ids]), logprob, bank)
+            for ids, logprob, bank in kept.get(length, ())
+        )
+        steps.append(replay.step(token, row.softmax(dim=-1).cpu().numpy(), tuple(beams)))
+    return Explanation(_as_text(prompt), result, tuple(steps), task.text(lead))
 
 
 def _as_text(prompt: Prompt) -> str:

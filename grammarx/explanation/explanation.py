@@ -34,11 +34,13 @@ class Explanation:
         )
         pages.filters.update(
             flags=wording.flags,
+            notable=wording.notable,
             percent=wording.percent,
             printable=wording.printable,
             quoted=repr,
             shade=wording.shade,
             summary=wording.summary,
+            tail=wording.tail,
         )
         template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
         return pages.from_string(template).render(vars(self))

@@ -3,54 +3,65 @@
 from __future__ import annotations
 
 import codecs
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grammarx._kernel import Matcher
+from grammarx._kernel import Automaton, Matcher
 from grammarx.engine.ir import special_token_bytes
 from grammarx.engine.vocabulary import Vocabulary
 from grammarx.explanation.expectation import expected, why_refused
-from grammarx.explanation.steps import Rejected, Step
+from grammarx.explanation.steps import Beam, Rejected, Step
 
-_REJECTED_SHOWN = 3
+_REJECTED_KEPT = 3
 
 
 class Replay:
     """Two matchers in step, with and without the budget, so that their masks can be compared."""
 
-    def __init__(self, budgeted: Matcher, unbudgeted: Matcher) -> None:
+    def __init__(self, budgeted: Matcher, automaton: Automaton, lead: Sequence[int] = ()) -> None:
+        """`budgeted` is one of the automaton's matchers, and is already past `lead`."""
         self._budgeted = budgeted
-        self._unbudgeted = unbudgeted
+        self._unbudgeted = automaton.matcher()
         self._vocabulary: Vocabulary = budgeted.vocabulary
         self._characters = codecs.getincrementaldecoder("utf-8")()
         self._at_start = True
+        for token_id in lead:
+            self._advance(token_id)
 
-    def step(self, token_id: int, probabilities: NDArray[np.float32]) -> Step:
+    def step(
+        self, token_id: int, probabilities: NDArray[np.float32], beams: tuple[Beam, ...] = ()
+    ) -> Step:
         """Describe the choice of a token, and move past it."""
         allowed, legal = _mask(self._budgeted), _mask(self._unbudgeted)
-        refused = np.where(allowed, 0, probabilities)
-        likeliest = np.argsort(-refused, kind="stable")[:_REJECTED_SHOWN].tolist()
-        rejected = tuple(self._rejected(i, refused[i]) for i in likeliest if refused[i] > 0)
+        lost = ~allowed
+        if beams:  # Banks steer towards a phrase by ranking, while the mask allows nearly all.
+            lost |= probabilities > probabilities[token_id]
+        candidates = np.flatnonzero(lost)
+        likeliest = candidates[np.argsort(-probabilities[candidates])[:_REJECTED_KEPT]].tolist()
+        rejected = tuple(self._rejected(i, float(probabilities[i]), allowed[i]) for i in likeliest)
         expectation, forced = expected(self._unbudgeted), self._is_forced(token_id)
+        self._budgeted.accept(token_id)
         return Step(
             token_id=token_id,
             token=self._vocabulary._label(token_id),
-            text=self.advance(token_id),
+            text=self._advance(token_id),
             probability=float(probabilities[token_id]),
             allowed=int(allowed.sum()),
-            removed=min(1.0, float(refused.sum())),
+            removed=min(1.0, float(probabilities[~allowed].sum())),
+            push=min(1.0, float(probabilities[lost].sum())),
             rejected=rejected,
             expected=expectation,
             forced=forced,
             budget_intervened=bool(probabilities[allowed].max() < probabilities[legal].max()),
+            beams=beams,
         )
 
-    def advance(self, token_id: int) -> str:
+    def _advance(self, token_id: int) -> str:
         """Move past a token, and give the whole characters that it adds."""
         text = self._characters.decode(self._piece(token_id))
         self._at_start = False
-        self._budgeted.accept(token_id)
         self._unbudgeted.accept(token_id)
         return text
 
@@ -58,9 +69,11 @@ class Replay:
         vocabulary = self._vocabulary
         return vocabulary._spell([token_id]) if self._at_start else vocabulary._piece(token_id)
 
-    def _rejected(self, token_id: int, probability: float) -> Rejected:
-        reason = why_refused(self._unbudgeted, token_id)
-        return Rejected(token_id, self._vocabulary._label(token_id), float(probability), reason)
+    def _rejected(self, token_id: int, probability: float, is_allowed: bool) -> Rejected:
+        reason = (
+            "allowed, but passed over" if is_allowed else why_refused(self._unbudgeted, token_id)
+        )
+        return Rejected(token_id, self._vocabulary._label(token_id), probability, reason)
 
     def _is_forced(self, token_id: int) -> bool:
         """Several tokens may be allowed and still all spell the start of one fixed text."""

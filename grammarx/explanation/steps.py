@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Rejected:
-    """A likely token that the mask did not allow."""
+    """A likely token that the mask did not allow, or that beam search passed over."""
 
     token_id: int
     token: str
@@ -37,6 +37,8 @@ class Step:
     """How many tokens the mask allowed."""
     removed: float
     """The total probability of the others."""
+    push: float
+    """`removed`, plus the probability of likelier tokens that beam search passed over."""
     rejected: tuple[Rejected, ...]
     expected: str
     """What the constraint would take next, in words."""
@@ -44,7 +46,7 @@ class Step:
     """Whether the constraint had already fixed this text."""
     budget_intervened: bool
     """Whether the budget ruled out the likeliest token that the constraint allowed."""
-    beams: tuple[Beam, ...] = ()
+    beams: tuple[Beam, ...]
     """Under beam search, every hypothesis alive after this step."""
 
     @property

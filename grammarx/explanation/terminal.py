@@ -8,9 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from grammarx.explanation.steps import Step
-from grammarx.explanation.wording import flags, percent, printable, shade, summary
-
-_BEAM_TAIL = 32
+from grammarx.explanation.wording import flags, notable, percent, printable, shade, summary, tail
 
 
 def render(lead: str, steps: tuple[Step, ...]) -> Group:
@@ -26,10 +24,10 @@ def render(lead: str, steps: tuple[Step, ...]) -> Group:
     for number, step in enumerate(steps, 1):
         table.add_row(
             str(number),
-            Text(repr(step.token)),
+            Text(repr(step.token), _style(step)),
             percent(step.probability),
             f"{step.allowed:,}",
-            Text(percent(step.removed), _style(step)),
+            percent(step.removed),
             Text("\n").join(_notes(step)),
         )
     return Group(output, Text(), table, Text(), Text(summary(steps)))
@@ -40,14 +38,13 @@ def _style(step: Step) -> str:
 
 
 def _notes(step: Step) -> list[Text]:
-    marks = [(f"{flag} ", "bold") for flag in flags(step)]
+    marks = [(f"{flag}; ", "bold") for flag in flags(step)]
     expectation = f"expected {step.expected}"
     notes = [Text.assemble(*marks, expectation)]
-    for rejected in step.rejected:
+    for rejected in notable(step):
         reason = "" if rejected.reason == expectation else f": {rejected.reason}"
         notes.append(Text(f"not {rejected.token!r} {percent(rejected.probability)}{reason}", "dim"))
     for bank, beams in step.banks.items():
         for beam in beams:
-            tail = "…" * (len(beam.text) > _BEAM_TAIL) + repr(beam.text[-_BEAM_TAIL:])
-            notes.append(Text(f"bank {bank}: {tail} {beam.logprob:.1f}", "cyan"))
+            notes.append(Text(f"bank {bank}: {tail(beam.text)} {beam.logprob:.1f}", "cyan"))
     return notes

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from grammarx.explanation.steps import Step
+from grammarx.explanation.steps import Rejected, Step
+
+_TAIL_LENGTH = 28
+_NEGLIGIBLE = 0.001
 
 
 def printable(text: str) -> str:
@@ -10,8 +13,16 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
+def tail(text: str) -> str:
+    return "…" * (len(text) > _TAIL_LENGTH) + repr(text[-_TAIL_LENGTH:])
+
+
 def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+    return "<0.1%" if 0 < share < _NEGLIGIBLE else f"{share:.1%}"
+
+
+def notable(step: Step) -> list[Rejected]:
+    return [other for other in step.rejected if other.probability >= _NEGLIGIBLE]
 
 
 def flags(step: Step) -> list[str]:
@@ -19,15 +30,16 @@ def flags(step: Step) -> list[str]:
 
 
 def summary(steps: tuple[Step, ...]) -> str:
-    overruled = sum(step.removed > 0.5 for step in steps)
+    overruled = sum(step.push > 0.5 for step in steps)
+    forced = sum(step.forced for step in steps)
+    budget = sum(step.budget_intervened for step in steps)
     return (
-        f"{len(steps)} steps. The mask removed most of the probability at {overruled}, "
-        f"the text was forced at {sum(step.forced for step in steps)}, "
-        f"and the budget intervened at {sum(step.budget_intervened for step in steps)}."
+        f"Steps: {len(steps)} in all, {overruled} mostly overruled, {forced} forced, "
+        f"{budget} changed by the budget."
     )
 
 
 def shade(step: Step) -> str:
-    """A background for black text: white where the mask removed nothing, orange where all."""
-    channels = (round(255 + (full - 255) * step.removed) for full in (0xF5, 0x8A, 0x3C))
+    """A background for black text: from white, for no push, to orange."""
+    channels = (round(255 + (full - 255) * step.push) for full in (0xF5, 0x8A, 0x3C))
     return "#" + bytes(channels).hex()
