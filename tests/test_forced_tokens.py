@@ -66,7 +66,8 @@ def test_a_vocabulary_with_no_tokenizer_uses_the_fewest_tokens():
 def test_special_tokens_are_forced_among_text():
     vocabulary, encode = tokenizers_for_tests.smollm2()
     matcher = gx.compile("Hello there" + gx.Token("<|im_start|>") + "user", vocabulary).matcher()
-    assert matcher.forced_tokens() == encode("Hello there<|im_start|>user")
+    marker = vocabulary.special["<|im_start|>"]
+    assert matcher.forced_tokens() == [*encode("Hello there"), marker, *encode("user")]
 
 
 @pytest.mark.parametrize("name", TOKENIZERS)

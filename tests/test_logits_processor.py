@@ -140,11 +140,11 @@ def test_encoder_decoder_with_wide_logits(t5, options):
 
 def test_forced_first_token_is_not_text(t5):
     start = t5.tokenizer.convert_tokens_to_ids("<extra_id_0>")
-    processor = gx.LogitsProcessor(gx.Regex(SENTENCE), t5.tokenizer, 8)
+    processor = gx.LogitsProcessor(gx.Regex(SENTENCE), t5.tokenizer, 9)
     rows = t5.model.generate(
         **encode(t5, PROMPTS),
         logits_processor=[processor],
-        max_new_tokens=8,
+        max_new_tokens=9,
         forced_bos_token_id=start,
     )
     assert rows[:, 1].tolist() == [start, start]

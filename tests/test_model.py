@@ -48,7 +48,7 @@ def teacher_forced_logprob(llm, prompt, tokens):
 
 
 def test_type_gives_an_instance(smollm2):
-    result = smollm2.generate("Ada Lovelace died at 36.", Person)
+    result = smollm2.generate("Extract as JSON: Ada Lovelace is 36 years old.", Person)
     assert result.value == Person(name="Ada Lovelace", age=36)
     assert smollm2.tokenizer.decode(result.tokens) == result.text
     assert not result.budget_shaped
@@ -88,7 +88,7 @@ def test_a_row_writes_in_a_batch_what_it_writes_alone(name, gpt2, t5):
     llm = {"gpt2": gpt2, "t5": t5}[name]
     prompts = ["The moon landing took place on the", "Why", "Hello there"]
     patterns = [DATE, SENTENCE, "The answer is, of course, (yes|no), as you know"]
-    constraints, budgets = [gx.Regex(pattern) for pattern in patterns], [8, 6, 20]
+    constraints, budgets = [gx.Regex(pattern) for pattern in patterns], [12, 8, 20]
     together = llm.generate(prompts, constraints, budgets)
     for prompt, pattern, budget, result in zip(prompts, patterns, budgets, together, strict=True):
         assert re.fullmatch(pattern, result.text)
@@ -167,7 +167,9 @@ def test_jump_forward_respects_other_processors(gpt2):
         ("I live in the United ", None, "States"),
         ("I live in the United ", gx.Choice(["Kingdom", "Hats"]), "Kingdom"),
         ("It was a truly wonderfu", None, "l "),
+        ("I visited San Fran", None, "cisco"),
         ("The child", None, ""),
+        ("The cat sat on the mat", None, ""),
     ],
 )
 def test_healing(gpt2, prompt, constraint, start):

@@ -25,6 +25,9 @@ from grammarx.decoding.task import Task
 _MAX_DEPTH = 3  # Tokens taken back. A tokenizer seldom splits part of one token into more.
 _MAX_RIVALS = 64  # The likeliest legal longer tokens at each depth; a space has tens of thousands.
 _WORD_BYTE = re.compile(rb"[\w\x80-\xff]")
+# People seldom stop inside a word. For GPT-2, "The child" is about as likely as "The children" and
+# stays; "San Fran" is 400 times less likely than "San Francisco" and is healed.
+_WHOLE_WORD_LOG_ODDS = 5.0
 
 
 def heal(model: Any, task: Task, options: Options, generator: torch.Generator | None) -> Task:
@@ -35,14 +38,11 @@ def heal(model: Any, task: Task, options: Options, generator: torch.Generator | 
     depth = max(ends)
     logprobs = start_run(model, None, [task], Options()).stepper.logits(depth + 1)[0]
     logprobs = logprobs.log_softmax(dim=-1)
-    if _ends_a_whole_word(task, logprobs[-1]):
-        return task
     # Each rival is weighed from the same point: `depth` tokens before the prompt's end.
     kept = [0.0]
     for position, token in enumerate(task.prompt_ids[-depth:]):
         kept.append(kept[-1] + float(logprobs[position, token]))
-    legal_next = masked(logprobs[-1:], [task.matcher]).logsumexp(dim=1)
-    rivals, weights = [task], [kept[-1] + float(legal_next)]
+    rivals, weights = [task], [kept[-1] + _weight_as_written(task, logprobs[-1], options)]
     for back, tokens in ends.items():
         healed = _healed(task, back, tokens, logprobs[depth - back], options)
         for rival, logprob in islice(healed, _MAX_RIVALS):
@@ -78,11 +78,13 @@ def _extendable_ends(task: Task) -> dict[int, list[int]]:
     return ends
 
 
-def _ends_a_whole_word(task: Task, logprobs: torch.Tensor) -> bool:
-    """After "The child" the model starts a new word, so the prompt did not mean "The children"."""
-    last = task.vocabulary._piece(task.prompt_ids[-1])[-1:]
-    likeliest = task.vocabulary._texts[int(logprobs.argmax())] or b""
-    return bool(_WORD_BYTE.match(last)) and not _WORD_BYTE.match(likeliest)
+def _weight_as_written(task: Task, logprobs: torch.Tensor, options: Options) -> float:
+    """What the prompt as it stands adds to its own log-probability, against the longer tokens."""
+    legal = masked(logprobs[None], [task.matcher])[0]
+    # A longer token already writes some output, so greedy search weighs it against one next token.
+    weight = float(legal.logsumexp(dim=0) if options.temperature > 0 else legal.max())
+    ends_in_a_word = _WORD_BYTE.match(task.raw_text[-1:])
+    return weight + _WHOLE_WORD_LOG_ODDS if ends_in_a_word else weight
 
 
 def _healed(

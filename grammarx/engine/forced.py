@@ -6,16 +6,17 @@ split of the last bytes may depend on what follows them, so those are left for t
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Iterator
+from itertools import takewhile
 
 from grammarx._kernel import Matcher
-
-if TYPE_CHECKING:
-    from grammarx.engine.vocabulary import Vocabulary
+from grammarx.engine.vocabulary import Vocabulary
 
 _CONTEXT_TOKENS = 4  # Earlier tokens given to the tokenizer, which splits by what came before.
-_MERGE_TOKENS = 4  # Last tokens that one longer token might replace.
-_MAX_TRIALS = 64  # Longer tokens to try at one place, before assuming that one is legal.
+_MERGE_BYTES = 32  # How far back into the forced text a token that runs past its end may start.
+_MAX_TRIALS = 64  # Such tokens to try at one place, before assuming that one is legal.
+_NOT_CHARACTERS = re.compile("([\udc80-\udcff]+)")  # Special tokens, and parts of a character.
 
 
 def forced_tokens(matcher: Matcher) -> list[int]:
@@ -25,71 +26,85 @@ def forced_tokens(matcher: Matcher) -> list[int]:
     """
     if matcher.is_complete or matcher.is_finished:
         return []
-    vocabulary: Vocabulary = matcher.vocabulary
-    text = matcher._forced_bytes()
+    text = matcher._forced_bytes() or _after_dropped_space(matcher)
     if not text:
         return []
-    trial = matcher.fork()
-    tokens = []
-    for token in _usual_tokens(matcher, vocabulary, text):
-        # A tight budget can rule out the usual split.
-        if not trial.accept(token):
-            break
-        tokens.append(token)
-    return tokens[: _settled_count(trial, vocabulary, tokens)]
+    after = matcher.fork()
+    # A tight budget can rule out the usual split.
+    tokens = list(takewhile(after.accept, _usual_tokens(matcher, text)))
+    return tokens[: _settled_count(after, tokens)]
 
 
-def _usual_tokens(matcher: Matcher, vocabulary: Vocabulary, text: bytes) -> list[int]:
-    if matcher._length == 0 and vocabulary._drops_leading_space:
-        text = b" " + text
-    # Bytes that are no whole character are left out: they end the text, or spell a special token.
-    try:
-        text.decode()
-    except UnicodeDecodeError as error:
-        if error.start == 0:
-            return _fewest_tokens(vocabulary, text)
-        text = text[: error.start]
-    encode = vocabulary._encode
-    if encode is None:
-        return _fewest_tokens(vocabulary, text)
+def _after_dropped_space(matcher: Matcher) -> bytes:
+    """A leading space that decoding drops is optional, but the tokenizer always writes it."""
+    vocabulary: Vocabulary = matcher.vocabulary
+    if matcher._length or not vocabulary._drops_leading_space:
+        return b""
+    after = matcher.fork()
+    if not _accepts(after, b" "):
+        return b""
+    text = after._forced_bytes()
+    return b" " + text if text else b""
+
+
+def _accepts(matcher: Matcher, text: bytes) -> bool:
+    tokens = matcher.vocabulary._tokens.split(text)
+    return tokens is not None and all(map(matcher.accept, tokens))
+
+
+def _usual_tokens(matcher: Matcher, text: bytes) -> Iterator[int]:
+    """Tokens for `text`, as far as it can be spelled."""
+    vocabulary: Vocabulary = matcher.vocabulary
     recent = matcher._recent_tokens(min(_CONTEXT_TOKENS, matcher._length))
     context = b"".join(vocabulary._texts[token] or b"" for token in recent)
-    tokens = encode(context + text)
-    spelled = 0
+    context = context.decode(errors="ignore").encode()
+    runs = _NOT_CHARACTERS.split(text.decode(errors="surrogateescape"))
+    for index, run in enumerate(runs):
+        data = run.encode(errors="surrogateescape")
+        if index % 2 or vocabulary._encode is None:
+            tokens = vocabulary._tokens.split(data)
+        else:
+            tokens = _encoded_after(vocabulary, b"" if index else context, data)
+        if data and not tokens:
+            return
+        yield from tokens or ()
+
+
+def _encoded_after(vocabulary: Vocabulary, context: bytes, text: bytes) -> list[int]:
+    encode = vocabulary._encode
+    assert encode is not None
+    tokens, spelled = encode(context + text), 0
     for index, token in enumerate(tokens):
         if spelled == len(context):
             return tokens[index:]
         spelled += len(vocabulary._piece(token))
-    # The usual split has no boundary here, as the model has already left it.
+    # The usual split has no boundary here: the output has already left it.
     return encode(text)
 
 
-def _fewest_tokens(vocabulary: Vocabulary, text: bytes) -> list[int]:
-    return vocabulary._tokens.split(text) or []
-
-
-def _settled_count(after: Matcher, vocabulary: Vocabulary, tokens: list[int]) -> int:
-    """How many of `tokens`, which `after` has accepted, no longer token could overlap."""
+def _settled_count(after: Matcher, tokens: list[int]) -> int:
+    """How many of `tokens`, which `after` has accepted, nothing that follows could merge with."""
     next_bytes = after._next_bytes()
     settled, tail = len(tokens), b""
-    for index in range(len(tokens) - 1, max(len(tokens) - _MERGE_TOKENS, 0) - 1, -1):
-        piece = vocabulary._texts[tokens[index]]
-        if piece is None:
+    for index in reversed(range(len(tokens))):
+        piece = after.vocabulary._texts[tokens[index]]
+        if piece is None or len(tail) >= _MERGE_BYTES:
             break
-        tail = piece + tail
-        after.rollback(1)
-        if _has_longer_token(after, vocabulary, tail, next_bytes):
+        ends = [piece[start:] + tail for start in range(len(piece))]
+        if any(_could_merge(after, end, next_bytes) for end in ends):
             settled = index
+        tail = piece + tail
     return settled
 
 
-def _has_longer_token(
-    before: Matcher, vocabulary: Vocabulary, tail: bytes, next_bytes: bytes
-) -> bool:
+def _could_merge(after: Matcher, end: bytes, next_bytes: bytes) -> bool:
+    """Whether some token is `end` and then a legal continuation."""
+    vocabulary: Vocabulary = after.vocabulary
     trials = 0
-    for byte in next_bytes:
-        for token in vocabulary._tokens.starting_with(tail + bytes([byte])):
+    for token in vocabulary._tokens.starting_with(end):
+        rest = (vocabulary._texts[token] or b"")[len(end) :]
+        if rest and rest[0] in next_bytes:
             trials += 1
-            if trials > _MAX_TRIALS or before.fork().accept(token):
+            if trials > _MAX_TRIALS or _accepts(after.fork(), rest):
                 return True
     return False

@@ -165,7 +165,7 @@ class _Copies:
             target = self._lend(source.shape)
             return torch.from_numpy(target), copy_masked(source, target, bitmask)
         copy = scores.detach().clone(memory_format=torch.contiguous_format)
-        apply_bitmask(copy, bitmask)
+        apply_bitmask(copy, bitmask[:, : (copy.shape[1] + 31) // 32])
         return copy, (copy.amax(dim=1) == -math.inf).nonzero().flatten().tolist()
 
     def _lend(self, shape: tuple[int, ...]) -> NDArray[np.float32]:
