@@ -61,8 +61,9 @@ def is_valid(schema, text):
         return False
     schema = _parse(json.dumps(schema))
     draft = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+    formats = jsonschema.Draft202012Validator.FORMAT_CHECKER
     validator = _with_exact_integers(draft)(
-        schema, format_checker=jsonschema.FormatChecker(), registry=referencing.Registry()
+        schema, format_checker=formats, registry=referencing.Registry()
     )
     with (
         mock.patch("jsonschema._keywords.re", _ECMA),

@@ -63,7 +63,11 @@ def test_things_that_are_no_schema(schema):
         ({"allOf": [{"multipleOf": 0.123456789}]}, "/allOf/0/multipleOf"),
         ({"$ref": "urn:example:elsewhere"}, "/$ref"),
         ({"$schema": "http://json-schema.org/draft-03/schema#"}, "/$schema"),
-        ({"not": {"additionalProperties": {"type": "null"}}}, "/not/additionalProperties"),
+        (
+            {"not": {"additionalProperties": {"type": "null"}}, "minProperties": 2},
+            "/not/additionalProperties",
+        ),
+        ({"uniqueItems": True, "items": {"$ref": "#"}, "type": "array"}, "/uniqueItems"),
         ('{"minimum": 1e999999999}', "/minimum"),
     ],
 )

@@ -60,7 +60,14 @@ class Row(TypedDict):
     "annotation",
     [
         *[Owner, Point, Row, Colour, Literal[1, "a"], int | None, list[int], tuple[int, str]],
-        *[dict[int, bool], dict[Colour, int], pydantic.UUID4, pydantic.HttpUrl, datetime.datetime],
+        *[
+            set[tuple[int, bool]],
+            dict[int, bool],
+            dict[Colour, int],
+            pydantic.UUID4,
+            pydantic.HttpUrl,
+            datetime.datetime,
+        ],
     ],
 )
 def test_outputs_become_instances(annotation):

@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import product
 
 import pytest
 from oracle import BYTES, random_walk
@@ -61,6 +62,7 @@ def random_schema(rng, theme, depth=3, inside=False):
             "minItems": count,
             "maxItems": count,
             "unevaluatedItems": child,
+            "uniqueItems": lambda: rng.random() < 0.3,
         },
         "object": {
             "properties": lambda: {key: child() for key in some(rng, KEYS)},
@@ -159,6 +161,44 @@ def test_unique_items(items, values):
     automaton = gx.compile(gx.JsonSchema(schema | {"minItems": 2}), BYTES)
     rng = random.Random(0)
     assert all(is_valid(schema, random_walk(automaton, rng)) for _ in range(20))
+
+
+POINT = {
+    "type": "object",
+    "properties": {
+        "w": {"type": "boolean"},
+        "x": {"type": "integer"},
+        "y": {"type": "array", "prefixItems": [{"type": "null"}, {"enum": [1, 2]}], "items": False},
+    },
+    "required": ["x"],
+    "additionalProperties": False,
+}
+
+
+@pytest.mark.parametrize(
+    ("whitespace", "style"),
+    [("flexible", {}), ("flexible", {"separators": (",", ":")}), (2, {"indent": 2})],
+)
+def test_unique_objects(whitespace, style):
+    schema = {"type": "array", "items": POINT, "uniqueItems": True, "minItems": 2}
+    constraint = gx.JsonSchema(schema, whitespace=whitespace)
+    points = [{"x": 1}, {"w": True, "x": 1}, {"x": 1, "y": []}, {"x": 1, "y": [None, 2]}]
+    points += [{"w": True}, {"x": 1, "y": [1]}]
+    texts = [json.dumps(pair, **style) for pair in product(points, repeat=2)]
+    automaton = gx.compile(constraint, BYTES)
+    rng = random.Random(0)
+    for text in texts + [random_walk(automaton, rng, 80) for _ in range(10)]:
+        assert constraint.matches(text) == is_valid(schema, text), text
+    assert not constraint.matches('[{"x": 1}, {"x":1}]')
+
+
+def test_unique_tuples_run_out():
+    pair = {"type": "array", "items": {"type": "boolean"}, "minItems": 2, "maxItems": 2}
+    schema = {"type": "array", "items": pair, "uniqueItems": True}
+    automaton = gx.compile(gx.JsonSchema(schema | {"minItems": 4}), BYTES)
+    assert is_valid(schema | {"minItems": 4}, random_walk(automaton, random.Random(0)))
+    with pytest.raises(gx.EmptyLanguageError):
+        gx.compile(gx.JsonSchema(schema | {"minItems": 5}), BYTES)
 
 
 def test_unique_items_cannot_be_respelled():

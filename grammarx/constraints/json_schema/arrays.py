@@ -9,14 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from grammarx.constraints.json_schema import scalars
 from grammarx.constraints.json_schema.containers import Context
-from grammarx.constraints.json_schema.document import Site
-from grammarx.constraints.json_schema.shapes import NOTHING, Array, Count, Node, Object, smaller
-from grammarx.engine import ir
-
-_MAX_MEMBERS = 64
-"""Up to here, the kernel tracks unique values faster as members than as a class."""
+from grammarx.constraints.json_schema.shapes import NOTHING, Array, Count, Node
+from grammarx.constraints.json_schema.unique import may_repeat, unique_rules
 
 
 class _State(NamedTuple):
@@ -26,14 +21,14 @@ class _State(NamedTuple):
     counts: tuple[Count, ...]
 
 
-def array_rule(shape: Array, context: Context) -> int:
-    most = smaller(shape.most, len(shape.prefix) if shape.rest is NOTHING else None)
+def array_rules(shape: Array, context: Context) -> list[int]:
+    most = shape.longest
     if most is not None and shape.least > most:
-        return context.grammar.rule()
+        return []
     if shape.repeating:
         raise shape.repeating.unsupported("it is negated by not, oneOf or if; move it outside them")
-    if shape.unique and (most is None or most > 1) and not _differ_by_position(shape, context):
-        return _unique_rule(shape, most, shape.unique, context)
+    if shape.unique and may_repeat(shape, context):
+        return unique_rules(shape, shape.unique, context)
     brackets = context.layout.array
     rule = context.grammar.rule()
     if not shape.least and not any(count.least for count in shape.counts):
@@ -41,7 +36,7 @@ def array_rule(shape: Array, context: Context) -> int:
     if most != 0:
         items = _items_rule(shape, most, context)
         context.grammar.add(rule, [brackets.opener, items, brackets.closer])
-    return rule
+    return [rule]
 
 
 def _items_rule(shape: Array, most: int | None, context: Context) -> int:
@@ -118,46 +113,3 @@ def _repetition(shape: Array, most: int | None, state: _State, context: Context)
     return context.grammar.repetition(
         context.rule(plain), separator, least, most, marked, count.least, count.most
     )
-
-
-def _differ_by_position(shape: Array, context: Context) -> bool:
-    """Whether the array is a tuple in which no two positions can hold the same value."""
-    length = smaller(shape.most, len(shape.prefix) if shape.rest is NOTHING else None)
-    logic = context.logic
-    return (
-        length is not None
-        and length <= len(shape.prefix)
-        and all(
-            logic.is_unsatisfiable(logic.all_of(shape.prefix[earlier], shape.prefix[later]))
-            for later in range(length)
-            for earlier in range(later)
-        )
-    )
-
-
-def _unique_rule(shape: Array, most: int | None, site: Site, context: Context) -> int:
-    """Distinct items are the keys of a collection, so each value gets one spelling."""
-    logic = context.logic
-    if any(node is not shape.rest for node in shape.prefix[:most]):
-        raise site.unsupported("it is on a tuple whose items may be equal; give them one schema")
-    shapes = logic.shapes(shape.rest)
-    if any(isinstance(each, Array | Object) and not logic.is_empty(each) for each in shapes):
-        raise site.unsupported(
-            "its items may be arrays or objects; limit them to strings, numbers, booleans and "
-            "null, or remove the keyword and check the result"
-        )
-    members: list[tuple[bytes, int | None, bool, bool]] = []
-    classes = [(shape.rest, False)]
-    if shape.counts:
-        node, *bounds = shape.counts[0]
-        if len(shape.counts) > 1 or bounds != [0, 1, None]:
-            raise site.unsupported("it is combined with more than one plain contains; drop one")
-        others = logic.all_of(shape.rest, logic.negation(node))
-        classes = [(logic.all_of(shape.rest, node), True), (others, False)]
-    elif (texts := scalars.listed_texts(shapes)) is not None and len(texts) <= _MAX_MEMBERS:
-        members, classes = [(text, None, False, False) for text in texts], []
-    keys = [
-        (ir.either(scalars.lexemes(logic.shapes(node), canonical=True)), None, required)
-        for node, required in classes
-    ]
-    return context.grammar.collection(*context.layout.array, None, members, keys, shape.least, most)

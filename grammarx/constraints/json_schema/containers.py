@@ -21,6 +21,8 @@ class Context(NamedTuple):
     logic: Logic
     grammar: ir.Grammar
     options: Options
+    level: int
+    """How many containers are around this one, where the whitespace depends on it."""
     layout: Layout
     rule: Callable[[Node], int]
     """The rule for a value directly inside this container."""

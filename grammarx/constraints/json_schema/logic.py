@@ -145,15 +145,16 @@ class Logic:
             kept: list[Shape] = []
             self.spend(len(shapes) // 8)
             for shape in shapes:
-                if type(shape) is not type(other) or self._overlap(shape, other) is None:
+                if type(shape) is not type(other) or self.overlap(shape, other) is None:
                     kept.append(shape)
                 else:
-                    pieces = (self._overlap(shape, piece) for piece in self._outside(shape, other))
+                    pieces = (self.overlap(shape, piece) for piece in self._outside(shape, other))
                     kept += [piece for piece in pieces if piece is not None]
             shapes = kept
         return shapes
 
-    def _overlap(self, a: Shape, b: Shape) -> Shape | None:
+    def overlap(self, a: Shape, b: Shape) -> Shape | None:
+        """The intersection of two shapes, or None if it can be shown to be empty."""
         shape = self.meet(a, b)
         return None if shape is None or self.is_empty(shape) else shape
 

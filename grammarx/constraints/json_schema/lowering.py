@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from grammarx.constraints.json_schema import scalars
-from grammarx.constraints.json_schema.arrays import array_rule
+from grammarx.constraints.json_schema.arrays import array_rules
 from grammarx.constraints.json_schema.containers import Context, Options
 from grammarx.constraints.json_schema.document import Document
 from grammarx.constraints.json_schema.layout import layout
@@ -77,12 +77,13 @@ class _Lowering:
                     self._logic,
                     self._grammar,
                     self._options,
+                    level,
                     layout(self._options.whitespace, level),
                     partial(self._rule, min(level + 1, self._last_level)),
                 )
             context = self._contexts[level]
             self._containers[level, shape] = (
-                [array_rule(shape, context)]
+                array_rules(shape, context)
                 if isinstance(shape, Array)
                 else list(object_rules(shape, context))
             )

@@ -1,7 +1,7 @@
-"""Rules for an object shape.
+"""Rules for an object shape: collections whose members are the keys that the shape names.
 
-The keys that the shape names become the members of a collection. All other keys are split into
-classes, within each of which the same facts apply.
+A shape needs several only if it has facts in `some`: one for each choice of the named key, or the
+class of other keys, that meets each fact.
 """
 
 from __future__ import annotations
@@ -9,138 +9,62 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
 
-from grammarx.constraints.json_schema import strings
 from grammarx.constraints.json_schema.containers import Context
+from grammarx.constraints.json_schema.keys import KeyClass, key_classes, named_keys, value_of
 from grammarx.constraints.json_schema.logic import Logic
-from grammarx.constraints.json_schema.shapes import (
-    ANY_STRING,
-    ANYTHING,
-    NOTHING,
-    Node,
-    Object,
-    Shape,
-    Shapes,
-    String,
-)
+from grammarx.constraints.json_schema.shapes import Entries, Node, Object
 from grammarx.constraints.json_schema.text import spell
 from grammarx.engine import ir
 
-_ANY_KEY = strings.text(ANY_STRING, canonical=True, opened=True)
-_MAX_CLASSES = 64
-"""The kernel's limit."""
-
-
-class _KeyClass(NamedTuple):
-    keys: Shapes
-    value: Node
-    is_declared: bool
-    within: tuple[int, ...] = ()
-    """The indexes of the facts in `some` whose keys include the class."""
-
 
 def object_rules(shape: Object, context: Context) -> Iterator[int]:
-    logic = context.logic
-    is_closed = shape.lists_keys and not context.options.extra_keys
-    names = dict(shape.declared)
-    for entries in shape.every + shape.some:
-        if entries.skipped is not shape.members:
-            names |= {key: False for key in entries.skipped if key not in names}
-    if not names.keys() >= shape.members.keys():
-        names |= {key: False for key in shape.members if key not in names}
-    if not names.keys() >= shape.required:
-        names |= dict.fromkeys(sorted(shape.required - names.keys()), False)
-    classes = _key_classes(shape, logic, is_closed)
-    for case, pending in _cases(shape, names, logic) if shape.some else [(shape, ())]:
+    logic, layout, keeps_order = context.logic, context.layout, not context.options.any_order
+    names, classes = named_keys(shape), key_classes(shape, context)
+    for case, pending in _cases(shape, names, logic):
         if case.most is not None and case.least > case.most:
             continue
-        members = _members(case, names, context, is_closed)
+        members = [
+            (
+                spell(key)[1:],
+                context.rule(value_of(case, key, context)),
+                key in case.required,
+                ordered and keeps_order,
+            )
+            for key, ordered in names.items()
+        ]
         for chosen in product(*(_classes_for(shape, fact, classes, logic) for fact in pending)):
-            logic.spend(len(members) // 4 + 1 if shape.some else 0)
-            others = [
-                (_key_text(each.keys), context.rule(each.value), index in chosen)
-                for index, each in enumerate(classes)
-            ]
+            logic.spend(len(members) // 4 + 8 * len(chosen) if shape.some else 0)
+            others = []
+            for index, each in enumerate(classes):
+                facts = [shape.some[f] for f, c in zip(pending, chosen, strict=True) if c == index]
+                others += _others(case, each, facts, context)
             yield context.grammar.collection(
-                *context.layout.object, context.layout.link, members, others, case.least, case.most
+                *layout.object, layout.link, members, others, case.least, case.most
             )
-
-
-def _members(
-    shape: Object, names: dict[str, bool], context: Context, is_closed: bool
-) -> list[tuple[bytes, int | None, bool, bool]]:
-    logic, keeps_order = context.logic, not context.options.any_order
-    members: list[tuple[bytes, int | None, bool, bool]] = []
-    for key, ordered in names.items():
-        node = logic.value_of(shape, key, sure=True)
-        if is_closed and key not in shape.declared and not _is_declared(shape, key, logic):
-            node = NOTHING
-        is_required = key in shape.required
-        members.append((spell(key)[1:], context.rule(node), is_required, ordered and keeps_order))
-    return members
-
-
-def _is_declared(shape: Object, key: str, logic: Logic) -> bool:
-    return any(each.declares and logic.has_key(each.keys, key, True) for each in shape.every)
-
-
-def _key_classes(shape: Object, logic: Logic, is_closed: bool) -> list[_KeyClass]:
-    classes = [_KeyClass((ANY_STRING,), ANYTHING, not is_closed)]
-    for index, entries in enumerate(shape.every + shape.some, -len(shape.every)):
-        split = []
-        for each in classes:
-            inside = each.keys
-            if entries.keys is not ANYTHING:
-                inside = _spellable(logic.restrict(each.keys, entries.keys), logic)
-                outside = _spellable(logic.restrict(each.keys, logic.negation(entries.keys)), logic)
-                split += [each._replace(keys=outside)] if outside else []
-            if inside and index >= 0:
-                split.append(each._replace(keys=inside, within=(*each.within, index)))
-            elif inside and (value := logic.all_of(each.value, entries.value)) is not NOTHING:
-                split.append(_KeyClass(inside, value, each.is_declared or entries.declares))
-        classes = _merged(split) if len(split) > 1 else split
-        if len(classes) > _MAX_CLASSES:
-            raise entries.site.unsupported(
-                f"the object's patterns split its keys into over {_MAX_CLASSES} overlapping "
-                "classes; anchor them with ^ and $, or merge them"
-            )
-    return [each for each in classes if each.is_declared]
-
-
-def _merged(classes: list[_KeyClass]) -> list[_KeyClass]:
-    keys: dict[tuple[Node, bool, tuple[int, ...]], list[Shape]] = {}
-    for each in classes:
-        keys.setdefault((each.value, each.is_declared, each.within), []).extend(each.keys)
-    return [_KeyClass(shapes, *facts) for facts, shapes in keys.items()]
-
-
-def _spellable(keys: Shapes, logic: Logic) -> Shapes:
-    return [shape for shape in keys if not logic.is_empty(shape)]
-
-
-def _key_text(keys: Shapes) -> ir.Expr:
-    if keys[0] is ANY_STRING:
-        return _ANY_KEY
-    texts = [strings.text(each, True, opened=True) for each in keys if isinstance(each, String)]
-    return texts[0] if len(texts) == 1 else ir.either(texts)
 
 
 def _cases(
     shape: Object, names: dict[str, bool], logic: Logic
 ) -> list[tuple[Object, tuple[int, ...]]]:
     """Each way to meet the facts in `some` by named keys, and the facts left for other keys."""
-    cases: list[tuple[Object, tuple[int, ...]]] = [(replace(shape, some=()), ())]
+    cases: list[tuple[Object, tuple[int, ...]]] = [
+        (replace(shape, some=()) if shape.some else shape, ())
+    ]
     for fact, entries in enumerate(shape.some):
-        ways = [
-            Object({key: entries.value}, frozenset([key]))
+        keys = [
+            key
             for key in names
             if key not in entries.skipped and logic.has_key(entries.keys, key, sure=True)
         ]
+        ways = [Object({key: entries.value}, frozenset([key])) for key in keys]
         grown = []
         for case, pending in cases:
-            # A key that is required anyway, with a value that fits anyway, settles the fact.
-            if any(_is_settled(case, way, logic) for way in ways):
+            logic.spend(len(keys) + 1)
+            present = [
+                logic.value_of(case, key, sure=False) for key in keys if key in case.required
+            ]
+            if any(_implies(value, entries.value, logic) for value in present):
                 grown.append((case, pending))
             else:
                 met = logic.intersect((case,), ways)
@@ -150,27 +74,33 @@ def _cases(
     return cases
 
 
-def _is_settled(case: Object, way: Object, logic: Logic) -> bool:
-    [(key, value)] = way.members.items()
-    return key in case.required and _implies(logic.value_of(case, key, sure=False), value, logic)
-
-
 def _implies(node: Node, consequence: Node, logic: Logic) -> bool:
     return logic.is_unsatisfiable(logic.all_of(node, logic.negation(consequence)))
 
 
-def _classes_for(shape: Object, fact: int, classes: list[_KeyClass], logic: Logic) -> list[int]:
-    """The classes in which any one entry meets `shape.some[fact]`."""
-    entries, found = shape.some[fact], []
-    for index, each in enumerate(classes):
-        if fact not in each.within:
-            continue
-        if logic.is_unsatisfiable(logic.all_of(each.value, entries.value)):
-            continue
-        if not _implies(each.value, entries.value, logic):
-            raise entries.site.unsupported(
-                "not, oneOf or if asks for some undeclared key whose value breaks it; use anyOf, "
-                "or tell the branches apart by a required property"
-            )
-        found.append(index)
-    return found
+def _classes_for(shape: Object, fact: int, classes: list[KeyClass], logic: Logic) -> list[int]:
+    """The classes in which an entry can meet `shape.some[fact]`."""
+    return [
+        index
+        for index, each in enumerate(classes)
+        if fact in each.within
+        and not logic.is_unsatisfiable(logic.all_of(each.value, shape.some[fact].value))
+    ]
+
+
+def _others(
+    shape: Object, keys: KeyClass, facts: list[Entries], context: Context
+) -> list[tuple[ir.Expr, int | None, bool]]:
+    """The kernel's classes for these keys, some entry of which must meet each of the facts."""
+    logic, text = context.logic, keys.text()
+    selective = {each.value: each for each in facts if not _implies(keys.value, each.value, logic)}
+    if not selective:
+        return [(text, context.rule(keys.value), bool(facts))]
+    first, *more = selective.values()
+    if more or shape.least > len(shape.required) + 1:
+        raise first.site.unsupported(
+            "not, oneOf or if asks for several undeclared keys, one with a value that breaks it; "
+            "use anyOf, or tell the branches apart by a required property"
+        )
+    special = logic.all_of(keys.value, first.value)
+    return [(text, context.rule(special), True), (text, context.rule(keys.value), False)]

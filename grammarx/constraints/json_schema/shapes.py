@@ -90,6 +90,10 @@ class Array:
     """For `unevaluatedItems`: how many leading items are evaluated. None is all."""
     evaluated_by: tuple[Node, ...] = ()
 
+    @property
+    def longest(self) -> int | None:
+        return smaller(self.most, len(self.prefix) if self.rest is NOTHING else None)
+
     def item(self, index: int) -> Node:
         return self.prefix[index] if index < len(self.prefix) else self.rest
 
