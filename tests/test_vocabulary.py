@@ -186,6 +186,13 @@ def test_the_unknown_token_is_never_text():
     assert text_ids(gx.Vocabulary.from_tokenizer(tokenizer, eos_ids=2)) == [0]
 
 
+def test_gaps_between_ids():
+    tokenizer = Tokenizer(models.BPE({"a": 0, "b": 5, "</s>": 7}, []))
+    tokenizer.decoder = decoders.ByteLevel()
+    vocab = gx.Vocabulary.from_tokenizer(tokenizer, eos_ids=7)
+    assert (vocab.size, text_ids(vocab)) == (8, [0, 5])
+
+
 def test_a_tokenizer_without_eos_needs_eos_ids():
     tokenizer = Tokenizer(models.BPE({"a": 0, "b": 1}, []))
     tokenizer.decoder = decoders.ByteLevel()

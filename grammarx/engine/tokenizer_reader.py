@@ -78,12 +78,13 @@ class TokenizerReader:
 
     def texts(self) -> list[bytes | None]:
         """The bytes of each token, checked on a sample against the tokenizer's own `decode`."""
-        pieces = {i: piece for piece, i in self._backend.get_vocab(with_added_tokens=False).items()}
-        # `id_to_token` gives an added token as the decoder gets it, which may be normalised.
-        pieces.update((i, self._backend.id_to_token(i)) for i in self._added)
-        texts: list[bytes | None] = [None] * (max(pieces, default=-1) + 1)
-        for token_id in pieces.keys() - self.special.values():
-            texts[token_id] = self.decoder.text(pieces[token_id])
+        pieces = list(map(self._backend.id_to_token, range(self.size)))
+        if None in pieces:  # The ids have gaps, so there may be more past the count.
+            end = max(self._backend.get_vocab().values(), default=0) + 1
+            pieces += map(self._backend.id_to_token, range(self.size, end))
+        for token_id in self.special.values():
+            pieces[token_id] = None
+        texts = [self.decoder.text(piece) if piece else None for piece in pieces]
         self._verify(texts)
         return texts
 
