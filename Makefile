@@ -6,7 +6,7 @@ WERROR ?= OFF
 ARGS ?=
 
 BIN := $(CURDIR)/.venv/bin
-INSTALL := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
+INSTALL := "$(BIN)/python" -m pip install --quiet --no-compile --constraint constraints.txt
 KERNEL := $(shell find grammarx/kernel -name '*.cpp' -o -name '*.h')
 export PATH := $(BIN):$(PATH)
 
