@@ -96,6 +96,8 @@ class ToolFormat:
         for template in self.group:
             if pieces(template)[1::2] not in (["$call"], ["$calls"]):
                 raise _invalid("group", f"{template!r} needs one $calls or one $call")
+        if _SLOT.search(self.separator or ""):
+            raise _invalid("separator", "must be plain text, with no slot")
         for template in self.notes:
             parts = pieces(template)
             if parts[1::2] != ["$text"] or not parts[0] or not parts[2].startswith(self.markers):
