@@ -28,6 +28,7 @@ enum class Op : uint8_t {
   kAhead,
   kBehind,
   kAtEnd,
+  kMatchesEmpty,  // of a term whose lookbehinds are not settled yet
   kAll,
   kAny,
   kNot,

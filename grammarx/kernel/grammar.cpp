@@ -26,6 +26,8 @@ Machines::Machines(const Grammar& grammar, RuleId root, Terms& lexemes, Arena& m
     : terms(lexemes), arena(memory), grammar_(grammar), machines_(grammar.rules.size()) {
   std::vector<std::vector<RuleId>> users(machines_.size());
   std::vector<RuleId> reached{root}, guarded;
+  std::vector<uint32_t> uses(machines_.size());
+  size_t releases = 0;
   machines_[root] = grammar.rules[root]->instantiate(*this);
   for (size_t i = 0; i < reached.size(); ++i) {
     RuleId rule = reached[i];
@@ -34,16 +36,18 @@ Machines::Machines(const Grammar& grammar, RuleId root, Terms& lexemes, Arena& m
       work.spend();
       if (const RuleId* used = std::get_if<RuleId>(&symbol)) {
         if (users[*used].empty() || users[*used].back() != rule) users[*used].push_back(rule);
-        if (machines_[*used]) return;
+        if (++uses[*used] > 1 || *used == root) return;
         machines_[*used] = grammar.rules[*used]->instantiate(*this);
         reached.push_back(*used);
       } else if (const Expr& lexeme = *std::get<Expr::Ref>(symbol); lexeme.op != Op::kLiteral) {
         plain &= !terms.convert(lexeme)->is(Term::kOpen);
+        releases += lexeme.op == Op::kRelease;
       }
     });
     machines_[rule]->plain = plain;
     if (!plain) guarded.push_back(rule);
   }
+  releases_early = releases > size_t{ends_with_release(root, uses)};
   for (size_t i = 0; i < guarded.size(); ++i) {
     for (RuleId user : users[guarded[i]]) {
       if (std::exchange(machines_[user]->plain, false)) guarded.push_back(user);
@@ -63,6 +67,17 @@ Machines::Machines(const Grammar& grammar, RuleId root, Terms& lexemes, Arena& m
       queued[user] = true;
     }
   }
+}
+
+bool Machines::ends_with_release(RuleId rule, const std::vector<uint32_t>& uses) const {
+  for (uint32_t expected_uses = 0; uses[rule] == expected_uses; expected_uses = 1) {
+    auto* choice = dynamic_cast<const Alternatives*>(grammar_.rules[rule].get());
+    if (!choice || choice->alternatives.size() != 1 || choice->alternatives[0].empty()) break;
+    const Symbol& last = choice->alternatives[0].back();
+    if (auto* lexeme = std::get_if<Expr::Ref>(&last)) return (*lexeme)->op == Op::kRelease;
+    rule = std::get<RuleId>(last);
+  }
+  return false;
 }
 
 Span<Move> Machines::moves(Local* local) {

@@ -46,8 +46,11 @@ class Machines {
 
   Terms& terms;
   Arena& arena;
+  bool releases_early;  // some `release` may have text after it
 
  private:
+  bool ends_with_release(RuleId root, const std::vector<uint32_t>& uses) const;
+
   const Grammar& grammar_;
   std::vector<std::unique_ptr<Machine>> machines_;
 };

@@ -76,6 +76,8 @@ class Machine {
   // A finite set of texts, or null for none. Tokens that spell one of them are tried singly, as
   // are tokens that go on into another recorded lexeme.
   virtual Term* contested(Local* /* next */) { return nullptr; }
+  // Set if costs after an unknown text are loose upper bounds, and plans differ for every text.
+  bool text_decides = false;
 
   // How many tokens may be spent in the lexeme that leads to `next`.
   virtual uint64_t token_allowance(Local* /* next */) { return kUnbounded; }

@@ -78,7 +78,7 @@ void Masks::visit(const Visit& at) {
   if (!row) return;
   Tables& tables = *session_.tables;
   bool exact = filter_.kind != Filter::kAll;
-  Table& table = tables.table(config.term, at.cut, session_.is_last(row), exact);
+  Table& table = tables.table(config.term, at.cut, session_.follow(row), exact);
   take_inside(table, row);
   Span<NodeId> blocked = config.excluded ? set_aside(at) : Span<NodeId>();
   for (Crossing crossing : table.crossings) {

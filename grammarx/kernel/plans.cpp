@@ -18,7 +18,7 @@ State* Plans::next(State* state) {
     Cost cost = config.term->first.empty() ? kNever : session_.cost(config);
     if (cost == kNever || cost > best) return;
     Term* term = session_.language(config);
-    if (term->is(Term::kOpen) && session_.is_last(config.row)) term = terms.closed(term);
+    if (term->is(Term::kOpen) && session_.is_last(config.row)) term = terms.as_last(term);
     if (!term->is(Term::kOpen)) {
       if (!term->nullable()) offer(best_byte(terms, term), cost);
       return;

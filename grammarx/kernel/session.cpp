@@ -134,6 +134,21 @@ State* Session::state(Configs& live) {
   });
 }
 
+bool Session::find_release(Row* start) {
+  return releasing_.memo(start, [&] {
+    std::vector<Row*> rows{start};
+    Set<Row*> seen;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      work.spend();
+      for (const Option& option : parser.expanded(rows[i]).options) {
+        if (option.lexeme->op == Op::kRelease) return true;
+        if (option.lexeme->shortest == 0 && seen.insert(option.next)) rows.push_back(option.next);
+      }
+    }
+    return false;
+  });
+}
+
 uint64_t Session::allowance(Span<Config> configs) {
   std::optional<uint64_t> most;
   each_active(configs, -1, false, [&](const Config& config) {
@@ -150,7 +165,8 @@ Cost Session::cost(const Config& config) {
   if (!row || config.term->dead()) return kNever;
   Term* term = language(config);
   if (term->is(Term::kSimple)) return plus(term->shortest, completions.cost(row, terms.empty));
-  return cost(exits(terms, term->is(Term::kOpen) && is_last(row) ? terms.closed(term) : term), row);
+  return cost(exits(terms, term->is(Term::kOpen) && is_last(row) ? terms.as_last(term) : term),
+              row);
 }
 
 Cost Session::cost(Span<Exit> ways_out, Row* row) {

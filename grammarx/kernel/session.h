@@ -91,6 +91,10 @@ class Session {
   bool is_last(Row* row) {
     return completions.cost(row, terms.empty) == 0 && parser.expanded(row).options.empty();
   }
+  Follow follow(Row* row) {
+    if (is_last(row)) return Follow::kNothing;
+    return may_release(row) ? Follow::kReleased : Follow::kGuarded;
+  }
   Cost cost(const Config& config);
   Cost cost(Span<Exit> ways_out, Row* row);
 
@@ -117,6 +121,9 @@ class Session {
     Term* guard;
     Row* row;
   };
+  // Whether a guard may be released, and more text follow, before the next byte.
+  bool may_release(Row* row) { return machines.releases_early && find_release(row); }
+  bool find_release(Row* row);
   void merge_rows(Configs& configs);
   void merge_boundaries();
   void keep_live(Configs& configs);
@@ -124,6 +131,7 @@ class Session {
 
   Interner<State> states_;
   Map<Text, const Text*> texts_;
+  Map<Row*, bool> releasing_;
   // Scratch.
   Configs moved_;
   std::vector<Boundary> boundaries_, round_;
@@ -137,7 +145,9 @@ void Session::each_active(Span<Config> configs, int byte, bool merge, Visit visi
     visit(config);
     if (!config.term->nullable()) return;
     Term* guard = guard_after(config);
-    if (guard->dead() || (byte >= 0 && terms.advance(guard, uint8_t(byte))->dead())) return;
+    if (guard->dead()) return;
+    if (byte >= 0 && terms.advance(guard, uint8_t(byte))->dead() && !may_release(config.row))
+      return;
     Row* row = row_after(config);
     if (row && crossed_.insert({guard, row})) boundaries_.push_back({guard, row});
   };

@@ -7,11 +7,11 @@ namespace grammarx {
 // One pass over the tokens below a cut. It leaves its results in the scratch of `Tables`.
 class Tables::Walk {
  public:
-  Walk(Tables& owner, bool last)
+  Walk(Tables& owner, Follow follow)
       : owner_(owner),
         terms_(owner.terms),
         tokens_(*owner.tokens),
-        last_(last),
+        follow_(follow),
         live_(terms_.new_mark()),
         dead_(terms_.new_mark()) {
     owner.stack_.clear(), owner.crossed_.clear(), owner.found_.clear(), owner.ends_.clear();
@@ -66,11 +66,15 @@ class Tables::Walk {
   // Whether a token may end in `term`, which then counts as an end state.
   bool can_end_token(Term* term) {
     if (term->mark != live_ && term->mark != dead_) {
-      bool live = !exits(terms_, owner_.outlook(term, last_)).empty();
+      bool live = !exits(terms_, owner_.outlook(term, follow_)).empty();
       term->mark = live ? live_ : dead_;
       if (live) owner_.ends_.push_back(term);
     }
     return term->mark == live_;
+  }
+
+  bool may_follow(Term* term, uint8_t byte) {
+    return follow_ == Follow::kReleased || !terms_.advance(term->ends, byte)->dead();
   }
 
   template <class Take>
@@ -80,9 +84,9 @@ class Tables::Walk {
       tokens_.each_token(node, [&](TokenId token) { take(token, term); });
     }
     if (node.child_count == 0) return;
-    if (!last_ && term->nullable()) {
+    if (follow_ != Follow::kNothing && term->nullable()) {
       const uint8_t* bytes = &tokens_.node_bytes[node.children];
-      auto passes = [&](uint8_t byte) { return !terms_.advance(term->ends, byte)->dead(); };
+      auto passes = [&](uint8_t byte) { return may_follow(term, byte); };
       if (std::any_of(bytes, bytes + node.child_count, passes))
         owner_.crossed_.push_back({tokens_.in_whole_trie[id], term->ends});
     }
@@ -120,7 +124,7 @@ class Tables::Walk {
       bool all_alive = true;
       next.clear();
       for (Term* state : states) {
-        if (!can_end_token(state) || (!last_ && can_cross(state, kind))) return 0;
+        if (!can_end_token(state) || can_cross(state, kind)) return 0;
         Run run = owner_.run(state, kind);
         all_alive &= run.all_alive;
         next.insert(next.end(), run.next.begin(), run.next.end());
@@ -135,9 +139,9 @@ class Tables::Walk {
 
   bool can_cross(Term* term, unsigned kind) {
     bool passes = false;
-    if (!term->nullable()) return false;
+    if (follow_ == Follow::kNothing || !term->nullable()) return false;
     for (const Tokens::Spelling& spelling : Tokens::kinds()[kind]) {
-      spelling[0].each([&](uint8_t byte) { passes |= !terms_.advance(term->ends, byte)->dead(); });
+      spelling[0].each([&](uint8_t byte) { passes |= may_follow(term, byte); });
     }
     return passes;
   }
@@ -168,7 +172,7 @@ class Tables::Walk {
   Tables& owner_;
   Terms& terms_;
   const Tokens& tokens_;
-  bool last_;
+  Follow follow_;
   uint32_t live_, dead_;
 };
 
@@ -177,24 +181,24 @@ Tables::Tables(std::shared_ptr<const Tokens> vocabulary)
   root = cut_of({&tokens->root, 1});
 }
 
-Table& Tables::table(Term* term, const Cut* cut, bool last, bool exact) {
+Table& Tables::table(Term* term, const Cut* cut, Follow follow, bool exact) {
   if (term->largest_bound > tokens->longest && (!exact || term->is(Term::kSimple))) {
     uint64_t bound = kUnbounded;
     Term* relaxed = terms.relax(term, tokens->longest, bound);
     if (relaxed != term) {
-      Table& loose = table(relaxed, cut, last, exact);
+      Table& loose = table(relaxed, cut, follow, exact);
       if (plus(loose.worst, tokens->longest) <= bound) return loose;
     }
   }
-  if (cut != root || (term->table && term->table->last != last)) {
-    return *tables_.memo({term, cut, last}, [&] { return build(term, cut, last); });
+  if (cut != root || (term->table && term->table->follow != follow)) {
+    return *tables_.memo({term, cut, uint64_t(follow)}, [&] { return build(term, cut, follow); });
   }
-  if (!term->table) term->table = build(term, cut, last);
+  if (!term->table) term->table = build(term, cut, follow);
   return *term->table;
 }
 
-Table* Tables::build(Term* term, const Cut* cut, bool last) {
-  Walk walk(*this, last);
+Table* Tables::build(Term* term, const Cut* cut, Follow follow) {
+  Walk walk(*this, follow);
   auto take = [&](TokenId token, Term*) { found_.push_back(token); };
   // Slices pay only where most letters are allowed. Half of all tokens start with a space.
   static const ByteSet letters = ByteSet::range('a', 'z');
@@ -211,7 +215,7 @@ Table* Tables::build(Term* term, const Cut* cut, bool last) {
       walk.below(node, term, take);
     }
   }
-  Table result{term, cut, last, {}, {}, {}, 0, false, {}};
+  Table result{term, cut, follow, {}, {}, {}, 0, false, {}};
   if (sliced) {
     for (TokenId token : found_) mask_[token / 32] |= 1u << token % 32;
   }
@@ -232,7 +236,7 @@ Table* Tables::build(Term* term, const Cut* cut, bool last) {
 
   std::vector<Span<Exit>> outlooks;
   for (Term* end : ends_) {
-    Span<Exit> own = exits(terms, outlook(end, last));
+    Span<Exit> own = exits(terms, outlook(end, follow));
     result.worst = std::max(result.worst, own[own.size - 1].cost);
     auto same_guards = [&](Span<Exit> other) {
       auto same = [](Exit a, Exit b) { return a.guard == b.guard; };
@@ -257,7 +261,7 @@ Table* Tables::build(Term* term, const Cut* cut, bool last) {
 
 Span<Group> Tables::groups(Table& table) {
   if (table.grouped) return table.groups;
-  Walk walk(*this, table.last);
+  Walk walk(*this, table.follow);
   Map<Term*, size_t> index;
   std::vector<std::vector<TokenId>> members;
   std::vector<Group> found;

@@ -31,10 +31,17 @@ struct Group {
   TokenSet tokens;
 };
 
+// What comes after a lexeme, as far as its table cares.
+enum class Follow : uint8_t {
+  kNothing,   // so there are no crossings
+  kGuarded,   // text that the lexeme's guard must admit
+  kReleased,  // text that may be out of the guard's reach
+};
+
 struct Table {
   Term* term;
   const Cut* cut;
-  bool last;  // nothing follows the lexeme, so it has no crossings
+  Follow follow;
   TokenSet inside;
   Span<Crossing> crossings;
   // For each set of guards that some end state can exit with, the dearest of those states' exits.
@@ -55,16 +62,16 @@ class Tables {
   explicit Tables(std::shared_ptr<const Tokens> vocabulary);
 
   // Unless `exact`, the table may be that of a term with the same tokens and costs.
-  Table& table(Term* term, const Cut* cut, bool last, bool exact);
+  Table& table(Term* term, const Cut* cut, Follow follow, bool exact);
   Span<Group> groups(Table& table);
   Trail trail(Term* texts, const Cut* cut);
   // `cut` without `nodes`; null if nothing is left.
   const Cut* without(const Cut* cut, Span<NodeId> nodes);
   TokenSet intern(const std::vector<uint32_t>& mask);
   // `term` as the completion table must see it between two tokens.
-  Term* outlook(Term* term, bool last) {
+  Term* outlook(Term* term, Follow follow) {
     term = terms.between_tokens(term);
-    return last ? terms.closed(term) : term;
+    return follow == Follow::kNothing ? terms.as_last(term) : term;
   }
   size_t bytes_used() const {
     return terms.bytes_used() + tables_.bytes() + runs_.bytes() + trails_.bytes() + cuts_.bytes();
@@ -87,7 +94,7 @@ class Tables {
     bool all_alive;
   };
 
-  Table* build(Term* term, const Cut* cut, bool last);
+  Table* build(Term* term, const Cut* cut, Follow follow);
   Run run(Term* term, unsigned kind);
   const Cut* cut_of(Span<NodeId> nodes);
   TokenSet set_of(const std::vector<TokenId>& ids);

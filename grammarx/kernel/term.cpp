@@ -40,7 +40,10 @@ Terms::Terms(const ByteSet& alphabet, const std::vector<std::string>& atoms) : a
   everything = repeat(bytes(alphabet), 0, kUnbounded);
   if (atoms.empty()) return;
   TermList pieces;
-  for (const std::string& atom : atoms) pieces.push_back(literal(atom));
+  for (size_t i = 0; i < atoms.size(); ++i) {
+    pieces.push_back(literal(atoms[i]));
+    atoms_overlap_ |= i > 0 && atoms[i] != atoms[i - 1] && atoms[i].rfind(atoms[i - 1], 0) == 0;
+  }
   spelling_ = watch(kSpellingLevel, repeat(either(pieces), 0, kUnbounded));
 }
 
@@ -242,11 +245,11 @@ Term* Terms::both(TermList parts) {
   if (parts.size() <= 1) return parts.empty() ? everything : parts[0];
   ByteSet shared = alphabet_;
   for (Term* part : parts) shared = shared & part->first;
-  auto looks_back = [](Term* part) { return part->is(Term::kLooksBack); };
-  if (!shared.empty() || std::any_of(parts.begin(), parts.end(), looks_back)) {
-    return make({Op::kBoth, parts});
+  if (!shared.empty()) return make({Op::kBoth, parts});
+  for (Term*& part : parts) {
+    if (part->is(Term::kZeroWidth)) continue;
+    part = part->is(Term::kLooksBack) ? make(Op::kMatchesEmpty, part) : part->ends;
   }
-  for (Term*& part : parts) part = part->ends;
   return junction(Op::kAll, std::move(parts));
 }
 
@@ -372,6 +375,26 @@ Term* Terms::junction(Op op, TermList conditions) {
   if (contains(conditions, decisive)) return decisive;
   remove(conditions, negate(decisive));
   if (conditions.size() > 1) conditions = flatten(op, std::move(conditions));
+  if (conditions.size() > 1 && op == Op::kAll) {
+    // "No letter follows" says all that "no rest of a keyword follows" does. One guard, not many.
+    auto banned = [](Term* condition) {
+      bool is_ban = condition->op == Op::kNot && condition->parts[0]->op == Op::kAhead;
+      return is_ban ? condition->parts[0]->parts[0] : nullptr;
+    };
+    ByteSet next;
+    for (Term* condition : conditions) {
+      if (Term* text = banned(condition); text && text->op == Op::kBytes) next |= text->first;
+    }
+    if (!next.empty()) {
+      TermList kept{negate(ahead(bytes(next)))};
+      for (Term* condition : conditions) {
+        Term* text = banned(condition);
+        bool implied = text && text->shortest > 0 && (text->first & next) == text->first;
+        if (!implied) kept.push_back(condition);
+      }
+      conditions = flatten(op, std::move(kept));
+    }
+  }
   if (conditions.size() <= 1) return conditions.empty() ? negate(decisive) : conditions[0];
   for (Term* condition : conditions) {
     if (condition->op == Op::kNot && contains(conditions, condition->parts[0])) return decisive;
@@ -422,6 +445,8 @@ Term* Terms::rebuild(Term* term, const std::function<bool(Term*)>& wanted,
       return closed(parts[0]);
     case Op::kAhead:
       return ahead(parts[0]);
+    case Op::kMatchesEmpty:
+      return both({parts[0], empty});
     case Op::kNot:
       return negate(parts[0]);
     case Op::kWatch:

@@ -70,7 +70,7 @@ struct Term {
 class Terms {
  public:
   // Bytes outside `alphabet` are in no token, so expressions lose them. `atoms`, if any, are the
-  // pieces that all spellable text is made of.
+  // pieces that all spellable text is made of, sorted.
   Terms(const ByteSet& alphabet, const std::vector<std::string>& atoms);
 
   Term* dead;
@@ -99,6 +99,9 @@ class Terms {
   // `term` between two tokens, where the rest must be spelled with whole tokens.
   Term* between_tokens(Term* term) { return spelling_ ? respell(term) : term; }
   bool tracks_spelling() const { return spelling_; }
+  // `term` as the last lexeme. Closing it spares finding all its exits, but the one found may not
+  // be the nearest, which plans cannot afford where a token's end may fall inside an atom.
+  Term* as_last(Term* term) { return atoms_overlap_ ? term : closed(term); }
   // `term` without its repeats' upper bounds over `threshold`; `bound` drops to the least of them.
   // The two terms agree on all texts of up to `bound` bytes.
   Term* relax(Term* term, uint64_t threshold, uint64_t& bound);
@@ -166,6 +169,7 @@ class Terms {
 
   ByteSet alphabet_;
   Term* spelling_ = nullptr;
+  bool atoms_overlap_ = false;
   uint32_t count_ = 0, marks_ = 0;
   Interner<Term> interned_;
   Map<uint64_t, Term*> converted_;

@@ -31,6 +31,7 @@ void describe_condition(Term& term) {
   bool final = true;
   switch (term.op) {
     case Op::kAhead:
+    case Op::kMatchesEmpty:
     case Op::kWatch:
     case Op::kAll:
       final = std::all_of(term.parts.begin(), term.parts.end(), is_final);
@@ -87,6 +88,7 @@ void describe_operator(Term& term) {
       break;
     case Op::kMinus:
       term.largest_bound = left->largest_bound;
+      if (others[0]->op == Op::kEmpty) term.shortest = std::max<Cost>(term.shortest, 1);
       simple = false;
       break;
     case Op::kClosed:
@@ -159,6 +161,8 @@ Term* Terms::ending(Term* term) {
     case Op::kEither:
     case Op::kPrefer:
       return junction(Op::kAny, std::move(ends));
+    case Op::kMatchesEmpty:
+      return ends[0];
     case Op::kMinus:
       return all(ends[0], negate(ends[1]));
     case Op::kRepeat:
