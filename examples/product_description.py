@@ -7,16 +7,15 @@ PROMPT = (
     "Say that it is the best, and that it works miracles."
 )
 REQUIRED = gx.Phrase("whey protein") & gx.Phrase("recover", "recovery") & gx.Phrase("20 grams")
-BANNED = gx.Avoid("best", "perfect", "ultimate", "cure", "cures") & gx.Avoid(
-    "miracle", "miraculous", whole_word=False
-)
+# Stems, banned anywhere, so that "miracles" and "perfectly" are out as well.
+BANNED = gx.Avoid("best", "perfect", "ultimate", "mirac", whole_word=False)
 
 
 def main() -> None:
     llm = gx.Model()
-    options = {"max_new_tokens": 70, "no_repeat_ngram_size": 3}
+    options = {"max_new_tokens": 60, "no_repeat_ngram_size": 3}
     print("Unconstrained:", llm.generate(PROMPT, **options).text, sep="\n")
-    result = llm.generate(PROMPT, REQUIRED & BANNED, num_beams=6, **options)
+    result = llm.generate(PROMPT, REQUIRED & BANNED, num_beams=5, **options)
     print("\nConstrained:", result.text, sep="\n")
 
 

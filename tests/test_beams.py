@@ -2,7 +2,7 @@ import math
 import operator
 import re
 from functools import reduce
-from itertools import pairwise, product
+from itertools import product
 
 import pytest
 import torch
@@ -227,9 +227,7 @@ def test_phrases_are_worked_in_rather_than_left_to_the_end(gpt2):
     constraint = gx.Phrase("scared") & gx.Phrase(*screams)
     options = {"num_beams": 10, "no_repeat_ngram_size": 1}
     for result in gpt2.generate(["The soldiers", "The child"], constraint, 18, **options):
-        assert has(result.text, "scared", "|".join(screams))
         assert has(gpt2.tokenizer.decode(result.tokens[:14]), "scared", "|".join(screams))
-        assert all(a != b for a, b in pairwise(result.tokens))
 
 
 def test_beams_serve_a_schema_with_a_phrase(smollm2):

@@ -22,14 +22,16 @@ def vetter(
     written = [*task.lead, *tokens]
     start = vocabulary._spell(written)
     at_limit = len(tokens) + 1 >= task.max_new_tokens
+    # At a dead end, this runs for the whole vocabulary.
+    texts, eos_ids, decode = vocabulary._texts, vocabulary.eos_ids, codecs.utf_8_decode
 
     def passes(token: int) -> bool:
-        piece = vocabulary._piece(token)
-        is_eos = token in vocabulary.eos_ids
+        piece = texts[token] or vocabulary._piece(token)
+        is_eos = token in eos_ids
         if not piece and not is_eos:
             return False  # An unused id writes nothing, so it would slip past any check.
         data = start + piece if written else vocabulary._spell([token])
-        text, used = codecs.utf_8_decode(data, "replace", False)
+        text, used = decode(data, "replace", False)
         if is_eos or at_limit or used == len(data):
             return bool(check(text, is_eos or at_limit))
         # Otherwise every unfinished character would pass, and cost a step back of its own.

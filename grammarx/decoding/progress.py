@@ -167,8 +167,9 @@ class _Phrases:
         return owed
 
     def _split(self, text: bytes) -> list[int]:
-        usual = self._vocabulary._encode
-        return (usual or self._vocabulary._tokens.split)(text) or []
+        split = self._vocabulary._encode or self._vocabulary._tokens.split
+        # In some vocabularies a word's token ends with its space.
+        return split(text) or split(text + b" ") or []
 
 
 _phrases = lru_cache(maxsize=16)(_Phrases)
