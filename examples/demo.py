@@ -1,7 +1,6 @@
 """Extract a typed object from a sentence: python examples/demo.py ["Another sentence."]"""
 
 import sys
-from datetime import date
 
 from pydantic import BaseModel, Field
 
@@ -11,7 +10,7 @@ import grammarx as gx
 class Person(BaseModel):
     name: str
     occupation: str
-    born: date
+    birth_year: int
     age_at_death: int = Field(ge=0, le=125)
 
 

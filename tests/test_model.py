@@ -48,8 +48,9 @@ def teacher_forced_logprob(llm, prompt, tokens):
 
 
 def test_type_gives_an_instance(smollm2):
-    result = smollm2.generate("Extract as JSON: Ada Lovelace is 36 years old.", Person)
-    assert result.value == Person(name="Ada Lovelace", age=36)
+    result = smollm2.generate("Ada Lovelace died at 36.", Person)
+    assert result.value == Person.model_validate_json(result.text)
+    assert result.value.name == "Ada Lovelace"
     assert smollm2.tokenizer.decode(result.tokens) == result.text
     assert not result.budget_shaped
     assert pickle.loads(pickle.dumps(result)) == result

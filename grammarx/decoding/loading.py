@@ -13,6 +13,10 @@ from grammarx.engine.vocabulary import Vocabulary
 from grammarx.errors import InvalidInputError
 
 _HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
+_PRECISION_OPTIONS = ("dtype", "torch_dtype", "quantization_config", "device_map")
+# Many CPUs are slower in the 16-bit types that weights are saved in, but past this size twice the
+# memory is the greater cost.
+_MAX_FLOAT32_PARAMETERS = 1_000_000_000
 
 
 def load_pretrained(
@@ -22,18 +26,16 @@ def load_pretrained(
     # Unless told, transformers stops to ask whether to run a repository's code.
     trust = {"trust_remote_code": options.get("trust_remote_code", False)}
     source = {key: options[key] for key in _HUB_OPTIONS if key in options} | trust
-    placed = "device_map" in options
     try:
         device = torch.device(device or torch.accelerator.current_accelerator(True) or "cpu")
-        if device.type == "cpu" and not placed and "torch_dtype" not in options:
-            # Most CPUs are several times slower in the 16-bit types that weights are saved in.
-            options = {"dtype": torch.float32, **options}
         config = AutoConfig.from_pretrained(name, **source)
         loader: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
         if tokenizer is None:
             tokenizer = AutoTokenizer.from_pretrained(name, **source)
         model = loader.from_pretrained(name, **options | trust)
-        return model if placed else model.to(device), tokenizer
+        if device.type == "cpu" and not options.keys() & _PRECISION_OPTIONS:
+            model = model.float() if model.num_parameters() <= _MAX_FLOAT32_PARAMETERS else model
+        return model if "device_map" in options else model.to(device), tokenizer
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise InvalidInputError(
