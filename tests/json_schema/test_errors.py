@@ -31,6 +31,7 @@ def compiled(schema, **limits):
         ({"$ref": "#gone"}, "/$ref"),
         ({"$ref": "#"}, "/$ref"),
         ({"allOf": [{"$ref": "#"}], "type": "null"}, "/allOf/0/$ref"),
+        ({"anyOf": [{"$ref": "#"}, {"$ref": "#/x"}], "x": {"not": {}}}, "/anyOf/0/$ref"),
         ({"$ref": "#/x/y", "x": {"y": {"type": 1}}}, "/x/y/type"),
         ("[1]", ""),
     ],
@@ -60,6 +61,7 @@ def test_things_that_are_no_schema(schema):
         ({"items": {"items": {"type": "object"}, "uniqueItems": True}}, "/items/uniqueItems"),
         ({"not": {"uniqueItems": True}}, "/not/uniqueItems"),
         ({"pattern": r"(a)\1"}, "/pattern"),
+        ({"pattern": "a{99999999999999999999}"}, "/pattern"),
         ({"allOf": [{"multipleOf": 0.123456789}]}, "/allOf/0/multipleOf"),
         ({"$ref": "urn:example:elsewhere"}, "/$ref"),
         ({"$schema": "http://json-schema.org/draft-03/schema#"}, "/$schema"),
@@ -147,6 +149,16 @@ def test_many_tagged_branches():
     constraint = gx.JsonSchema({"type": "object", "oneOf": [*branches, branches[7]]})
     assert constraint.matches('{"tag": 999}')
     assert not constraint.matches('{"tag": 7}')
+
+
+def test_many_conditions_on_one_tag():
+    rules = [
+        {"if": {"properties": {"tag": {"const": n}}}, "then": {"required": [f"for{n}"]}}
+        for n in range(100)
+    ]
+    constraint = gx.JsonSchema({"allOf": rules, "properties": {"tag": {}}, "required": ["tag"]})
+    assert constraint.matches('{"tag": 99, "for99": 1}')
+    assert not constraint.matches('{"tag": 99, "for98": 1}')
 
 
 def test_huge_bounds():

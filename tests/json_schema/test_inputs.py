@@ -62,6 +62,8 @@ class Row(TypedDict):
         *[Owner, Point, Row, Colour, Literal[1, "a"], int | None, list[int], tuple[int, str]],
         *[
             set[tuple[int, bool]],
+            Decimal,
+            datetime.time,
             dict[int, bool],
             dict[Colour, int],
             pydantic.UUID4,
@@ -95,6 +97,13 @@ def test_a_validator_that_refuses_the_output_gives_our_error():
     with pytest.raises(gx.NoValidOutputError) as caught:
         gx.JsonSchema(Annotated[int, pydantic.AfterValidator(even)])._value("3")
     assert caught.value.text == "3"
+
+
+def test_an_output_too_deep_for_python_is_kept():
+    text = "[" * 100_000 + "]" * 100_000
+    with pytest.raises(gx.NoValidOutputError) as caught:
+        gx.JsonSchema(True)._value(text)
+    assert caught.value.text == text
 
 
 def test_equality_and_pickling():
@@ -160,12 +169,10 @@ def test_recursive_ref_follows_the_outermost_anchor():
 def test_files_beside_a_schema_are_embedded(tmp_path, header):
     files = {
         "a root.json": header | {"items": {"$ref": "parts/item.json"}, "type": "array"},
-        "parts/item.json": {"$ref": "more.json#/definitions/item"},
+        "parts/item.json": {"$ref": "more.json#/item"},
         "parts/more.json": {
-            "definitions": {
-                "item": {"anyOf": [{"$ref": "#/definitions/null"}, {"$ref": "../a%20root.json"}]},
-                "null": {"type": "null"},
-            }
+            "item": {"anyOf": [{"$ref": "#/definitions/null"}, {"$ref": "../a%20root.json"}]},
+            "definitions": {"null": {"type": "null"}},
         },
     }
     (tmp_path / "parts").mkdir()

@@ -8,12 +8,13 @@ are read.
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from grammarx.constraints.files import read_text
-from grammarx.constraints.json_schema.document import Document, Schema, Site
+from grammarx.constraints.json_schema.document import Document, Resource, Site
 from grammarx.constraints.json_schema.source import parse
 from grammarx.errors import InvalidConstraintError
 
@@ -22,47 +23,53 @@ _LATEST_DRAFT = "https://json-schema.org/schema"
 
 def read_bundle(path: Path) -> Any:
     root = parse(read_text(path), str(path))
-    if not any(_outside_references(Document(root))):
-        return root
-    return _Bundle(Path(os.path.abspath(path)), root).build()
+    if outside := _outside_references(root):
+        bundle = _Bundle(Path(os.path.abspath(path)), root)
+        while sum(bundle.follow(*reference) for reference in outside):
+            outside = _outside_references(root)
+    return root
 
 
-def _outside_references(document: Document) -> list[Site]:
-    return [
-        site
-        for schema, resource in document.references
-        if document.home_of(site := Site(document, schema, "$ref"), resource) is None
-    ]
+def _outside_references(root: Any) -> list[tuple[Site, Resource]]:
+    document = Document(root)
+    outside = []
+    # The list grows as references lead under unknown keywords.
+    for schema, resource in document.references:
+        site = Site(document, schema, "$ref")
+        if document.home_of(site, resource) is None:
+            outside.append((site, resource))
+        else:
+            # It may never be used; if it is, compiling reports it.
+            with suppress(InvalidConstraintError):
+                document.resolve(site, resource)
+    return outside
 
 
 class _Bundle:
-    def __init__(self, path: Path, root: Schema) -> None:
+    def __init__(self, path: Path, root: Any) -> None:
         self._folder = path.parent
         self._root = root
-        self._pending: list[tuple[Path, Document]] = []
         self._addresses: dict[Path, str] = {}
-        self._embedded: dict[str, Schema] = {}
-        self._add(path, root, _LATEST_DRAFT)
+        self._paths: dict[int, Path] = {}
+        """By the identity of each file's schema."""
+        self._name(path, root)
 
-    def build(self) -> Schema:
-        while self._pending:
-            path, document = self._pending.pop()
-            for site in _outside_references(document):
-                address, _, fragment = site.schema["$ref"].partition("#")
-                if other := self._file_for(address, path, document):
-                    if other not in self._addresses:
-                        self._embed(other, site, document.root.root["$schema"])
-                    site.schema["$ref"] = f"{self._addresses[other]}#{fragment}"
-        self._root["$defs"] = self._root.get("$defs", {}) | self._embedded
-        return self._root
-
-    def _file_for(self, address: str, referrer: Path, document: Document) -> Path | None:
-        """The file that an address means, if it is relative, or beside the referrer's own."""
-        address = address.removeprefix(document.root.uri.rpartition("/")[0] + "/")
-        if urlsplit(address).scheme or address.startswith("/"):
-            return None
+    def follow(self, site: Site, resource: Resource) -> bool:
+        """Embed the file that a reference names, if it may be read, and point at it."""
+        while resource.parent and id(resource.root) not in self._paths:
+            resource = resource.parent
+        address, _, fragment = site.schema["$ref"].partition("#")
+        # An address beside the referring file's own `$id` means a file beside it too.
+        address = address.removeprefix(resource.uri.rpartition("/")[0] + "/")
+        referrer = self._paths[id(resource.root)]
         path = Path(os.path.normpath(referrer.parent / unquote(address)))
-        return path if path.is_relative_to(self._folder) else None
+        if urlsplit(address).scheme or address[:1] == "/" or not path.is_relative_to(self._folder):
+            return False
+        if path not in self._addresses:
+            self._embed(path, site, resource.root.get("$schema", _LATEST_DRAFT))
+        written = site.schema["$ref"]
+        site.schema["$ref"] = f"{self._addresses[path]}#{fragment}"
+        return bool(site.schema["$ref"] != written)
 
     def _embed(self, path: Path, site: Site, draft: str) -> None:
         if not os.path.isfile(path):
@@ -70,19 +77,21 @@ class _Bundle:
         schema = parse(read_text(path), str(path))
         if type(schema) is bool:
             schema = {"allOf": [schema]}
-        try:
-            self._add(path, schema, draft)
-        except InvalidConstraintError as error:
-            raise InvalidConstraintError(f"{path}: {error}", pointer=error.pointer) from None
-        self._embedded[f"file:{path.relative_to(self._folder).as_posix()}"] = schema
-
-    def _add(self, path: Path, schema: Any, draft: str) -> None:
         if type(schema) is dict:
             schema.setdefault("$schema", draft)
-        root = Document(schema).root
-        if root.uri.startswith("file:") or root.uri in self._addresses.values():
-            name = quote(path.relative_to(self._folder).as_posix(), errors="surrogateescape")
-            schema["id" if root.draft == 4 else "$id"] = f"file:///{name}"
-        document = Document(schema)
-        self._addresses[path] = document.root.uri
-        self._pending.append((path, document))
+        try:
+            self._name(path, schema)
+        except InvalidConstraintError as error:
+            raise InvalidConstraintError(f"{path}: {error}", pointer=error.pointer) from None
+        self._root.setdefault("$defs", {})[self._addresses[path]] = schema
+
+    def _name(self, path: Path, schema: Any) -> None:
+        """Give a file's schema an address that no other has, unless it has one."""
+        resource = Document(schema).root
+        address = resource.uri
+        if address.startswith("file:") or address in self._addresses.values():
+            name = path.relative_to(self._folder).as_posix()
+            address = "file:///" + quote(name, errors="surrogateescape")
+            schema["id" if resource.draft == 4 else "$id"] = address
+        self._addresses[path] = address
+        self._paths[id(schema)] = path

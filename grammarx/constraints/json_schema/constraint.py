@@ -17,7 +17,7 @@ from grammarx.constraints.json_schema.document import Document
 from grammarx.constraints.json_schema.layout import STYLES
 from grammarx.constraints.json_schema.lowering import lower
 from grammarx.engine import ir
-from grammarx.errors import InvalidConstraintError
+from grammarx.errors import InvalidConstraintError, NoValidOutputError
 
 if TYPE_CHECKING:
     from grammarx.constraints.json_schema.python_types import PythonType
@@ -94,7 +94,16 @@ class JsonSchema(Constraint):
             return lower(self._document, self._options, target)
 
     def _value(self, text: str) -> Any:
-        return json.loads(text) if self._type is None else self._type.instance(text)
+        if self._type is not None:
+            return self._type.instance(text)
+        try:
+            return json.loads(text)
+        except (RecursionError, ValueError) as cause:
+            raise NoValidOutputError(
+                f"the output is valid, but Python cannot load it ({cause}); bound its depth and "
+                "its numbers in the schema, or use this error's .text",
+                text=text,
+            ) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A type that pickle cannot name, such as a local class, travels as its schema."""

@@ -27,6 +27,7 @@ class Resource:
     root: Any
     uri: str
     draft: int
+    parent: Resource | None = None
     anchors: dict[str, Schema] = field(default_factory=dict)
     dynamic_anchors: dict[str, Schema] = field(default_factory=dict)
     """`$recursiveAnchor` is the one named ""."""
@@ -93,7 +94,7 @@ class Document:
 
     def _check(self, top: Schema, resource: Resource) -> None:
         pending = [(top, resource, 1)]
-        checked = []
+        checked, references = [], []
         while pending:
             schema, resource, depth = pending.pop()
             checked.append(id(schema))
@@ -102,7 +103,7 @@ class Document:
             if not _NAMING.isdisjoint(schema):
                 resource = self._identify(schema, resource)
             if "$ref" in schema:
-                self.references.append((schema, resource))
+                references.append((schema, resource))
             forms = FORMS[resource.draft]
             for keyword, value in schema.items():
                 if keyword not in forms:
@@ -121,6 +122,7 @@ class Document:
                             next(step for step, entry in steps if entry is child),
                         )
         self._checked.update(checked)
+        self.references += references
 
     def _identify(self, schema: Schema, resource: Resource) -> Resource:
         """Record the names that a subschema gives itself, and return its resource."""
@@ -143,7 +145,7 @@ class Document:
                 if is_root:
                     resource.uri = uri
                 else:
-                    resource = self.resources[id(schema)] = Resource(schema, uri, draft)
+                    resource = self.resources[id(schema)] = Resource(schema, uri, draft, resource)
                 self.by_uri.setdefault(uri, resource)
             if anchor:
                 resource.anchors[anchor] = schema

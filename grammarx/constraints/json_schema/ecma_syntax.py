@@ -170,6 +170,8 @@ class _Parser:
             return int(symbol == "+"), 1 if symbol == "?" else None
         if most and int(most) < int(least):
             raise self._error("repeat bounds in the wrong order")
+        if int(most or least) >= 2**31:
+            raise UnsupportedError("it counts to 2**31 or more; use a smaller count, or none")
         return int(least), int(most) if most else None if comma else int(least)
 
     def _open_group(self) -> _Group:

@@ -42,13 +42,17 @@ _UNCONSTRAINED = {id(shape) for shape in (ANY_NUMBER, ANY_STRING, ANY_ARRAY, ANY
 class CycleError(Exception):
     """A node's shapes were needed while they were being worked out."""
 
+    def __init__(self, nodes: list[Node]) -> None:
+        self.nodes = nodes
+        """That node, then all that were being worked out, innermost first."""
+
 
 class Logic:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self._work = 0
         self._probes = 0
-        self._expanding: set[Node] = set()
+        self._expanding: dict[Node, None] = {}
         self._intersections: dict[tuple[Node, ...], Node] = {}
         self._negations: dict[Node, Node] = {ANYTHING: NOTHING, NOTHING: ANYTHING}
         self._empty: dict[tuple[Node, int], bool] = {}
@@ -66,7 +70,7 @@ class Logic:
             return second
         parts = tuple(dict.fromkeys((first.parts or (first,)) + (second.parts or (second,))))
         if parts not in self._intersections:
-            self.spend(len(parts))
+            self.spend(2 + len(parts) // 8)
             negated = {part.negates for part in parts}
             node = Node() if negated.isdisjoint(parts) else NOTHING
             if node is not NOTHING:
@@ -88,16 +92,23 @@ class Logic:
         if node.expand and node.is_flat:
             node.shapes = node.expand()
         elif node in self._expanding or self._probes > _MAX_NESTED_PROBES:
-            raise CycleError
+            raise CycleError([node, *reversed(self._expanding)])
         else:
-            self._expanding.add(node)
+            self._expanding[node] = None
             try:
                 depth = len(self._expanding) - 1 if not self._probes else 0
                 self.limits._check("max_depth", depth, "a chain of subschemas and references")
-                node.shapes = node.expand() if node.expand else self.restrict(ANY_SHAPES, node)
+                node.shapes = node.expand() if node.expand else self._derive(node)
             finally:
-                self._expanding.remove(node)
+                del self._expanding[node]
         return node.shapes
+
+    def _derive(self, node: Node) -> Shapes:
+        # A long `allOf` narrows a property one step at a time, so start from the last step.
+        before = self._intersections.get(node.parts[:-1])
+        if before is not None and before.shapes is not None:
+            return self.restrict(before.shapes, node.parts[-1])
+        return self.restrict(ANY_SHAPES, node)
 
     def restrict(self, shapes: Shapes, node: Node) -> Shapes:
         """The part of `shapes` that satisfies `node`."""

@@ -11,7 +11,7 @@ from grammarx.constraints.json_schema.document import Document
 from grammarx.constraints.json_schema.layout import layout
 from grammarx.constraints.json_schema.logic import CycleError, Logic
 from grammarx.constraints.json_schema.objects import object_rules
-from grammarx.constraints.json_schema.reader import Reader
+from grammarx.constraints.json_schema.reader import Reader, loop_error
 from grammarx.constraints.json_schema.shapes import Array, Node, Object
 from grammarx.engine import ir
 
@@ -27,11 +27,9 @@ def lower(document: Document, options: Options, target: ir.Target) -> int:
         last_level = max(document.depth, _MIN_INDENTED_LEVELS)
     try:
         return _Lowering(logic, options, target.grammar, last_level).run(reader.root())
-    except CycleError:
-        assert reader.last_reference
-        raise reader.last_reference.malformed(
-            "leads back to itself without entering a property or item; remove the loop"
-        ) from None
+    except CycleError as cycle:
+        looping = next(node for node in cycle.nodes if node in reader.references)
+        raise loop_error(reader.references[looping]) from None
 
 
 class _Lowering:

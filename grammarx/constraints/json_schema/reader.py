@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from grammarx.constraints.json_schema import scalar_keywords, unevaluated
 from grammarx.constraints.json_schema.document import Document, Resource, Schema, Site
 from grammarx.constraints.json_schema.keywords import ASSERTIONS
-from grammarx.constraints.json_schema.logic import CycleError, Logic
+from grammarx.constraints.json_schema.logic import Logic
 from grammarx.constraints.json_schema.one_of import exactly_one
 from grammarx.constraints.json_schema.scalar_keywords import count_range, read_pattern, read_values
 from grammarx.constraints.json_schema.shapes import (
@@ -31,6 +32,7 @@ from grammarx.constraints.json_schema.shapes import (
     Shapes,
     String,
 )
+from grammarx.errors import InvalidConstraintError
 
 _TYPES: dict[str, Shapes] = {
     "null": (Constant.NULL,),
@@ -42,6 +44,7 @@ _TYPES: dict[str, Shapes] = {
     "object": (ANY_OBJECT,),
 }
 _TYPE_NODES = {name: Node(shapes) for name, shapes in _TYPES.items()}
+_NON_OBJECTS = [shape for shape in ANY_SHAPES if shape is not ANY_OBJECT]
 _EVERY_TYPE = [name for name in _TYPES if name != "integer"]
 
 _NUMERIC = frozenset(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"])
@@ -57,6 +60,7 @@ _TYPE_KEYWORDS = {
     )
     | {"minProperties", "maxProperties"},
 }
+_LEAF = _NUMERIC | _TYPE_KEYWORDS["string"] | {"type", "enum", "const"}
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
 _UNEVALUATED = frozenset(["unevaluatedItems", "unevaluatedProperties"])
@@ -84,54 +88,47 @@ class Reader:
     def __init__(self, document: Document, logic: Logic) -> None:
         self._document = document
         self._logic = logic
-        self._nodes: dict[tuple[int, _Scope], Node] = {}
-        self.last_reference: Site | None = None
-        """The reference to blame for a `CycleError`."""
+        self._nodes: dict[tuple[int, _Scope] | str, Node] = {}
+        self.references: dict[Node, Site] = {}
+        """The latest reference to each node that could be part of a loop."""
 
     def root(self) -> Node:
         resource = self._document.root
         return self._node(resource.root, _Scope(resource).enter(resource))
 
-    def _node(self, schema: Any, scope: _Scope) -> Node:
-        aliases = 0
+    def _node(self, schema: Any, scope: _Scope, reference: Site | None = None) -> Node:
+        document, aliases = self._document, 0
         while type(schema) is dict:
-            if id(schema) in self._document.resources:
-                scope = scope.enter(self._document.resources[id(schema)])
+            if id(schema) in document.resources:
+                scope = scope.enter(document.resources[id(schema)])
             used = ASSERTIONS[scope.resource.draft].intersection(schema)
             if "$ref" not in used or (len(used) > 1 and scope.resource.draft > 7):
                 break
+            reference = Site(document, schema, "$ref")
+            if aliases > len(document.references):
+                raise loop_error(reference)
+            self._logic.spend(4 if aliases > 1 else 0)
             aliases += 1
-            if aliases > self._logic.limits.max_depth:
-                self._refuse_chain(schema, scope)
-            schema, scope = self._follow(Site(self._document, schema, "$ref"), scope)
+            schema, scope = self._follow(reference, scope)
         else:
             return ANYTHING if schema else NOTHING
         if not used:
             return ANYTHING
         if len(used) == 1 and type(schema.get("type")) is str:
             return _TYPE_NODES[schema["type"]]
-        node = self._nodes.get((id(schema), scope))
+        # Equal leaves share a node, so that they share a rule and cancel out in a subtraction.
+        key = repr([(k, schema[k]) for k in used]) if used <= _LEAF else (id(schema), scope)
+        node = self._nodes.get(key)
         if node is None:
-            node = self._nodes[id(schema), scope] = Node()
+            node = self._nodes[key] = Node()
             node.is_flat = used.isdisjoint(_APPLICATORS)
-            node.expand = partial(
-                self._own if node.is_flat else self._combined, schema, used, scope
-            )
+            expand = self._own if node.is_flat else self._combined
+            node.expand = partial(expand, schema, used, scope)
+        if reference and not node.is_flat:
+            self.references[node] = reference
         return node
 
-    def _refuse_chain(self, schema: Any, scope: _Scope) -> None:
-        """Tell a loop of references from a chain that is merely too long."""
-        seen = set()
-        while type(schema) is dict and "$ref" in schema:
-            if id(schema) in seen:
-                raise CycleError
-            seen.add(id(schema))
-            schema, scope = self._follow(Site(self._document, schema, "$ref"), scope)
-        limits = self._logic.limits
-        limits._check("max_depth", limits.max_depth + 1, "a chain of references")
-
     def _follow(self, site: Site, scope: _Scope) -> tuple[Any, _Scope]:
-        self.last_reference = site
         target, home = self._document.resolve(site, scope.resource)
         anchor = site.schema[site.keyword].partition("#")[2]
         if site.keyword != "$ref" and home.dynamic_anchors.get(anchor) is target:
@@ -225,19 +222,22 @@ class Reader:
         logic = self._logic
         if not used.isdisjoint(_UNEVALUATED):
             scope = scope._replace(tracked=True)
-        own = self._own(schema, used, scope) if used - _APPLICATORS else ANY_SHAPES
-        shapes = ANY_SHAPES
-        # The order of intersection is the order of keys, so it follows the order of keywords.
-        for keyword in schema:
-            if keyword == "properties":
-                shapes, own = logic.intersect(shapes, own), ANY_SHAPES
-            elif keyword == "allOf":
+        # The schema's own keywords come first, as they rule out the most cases.
+        shapes = self._own(schema, used, scope) if used - _APPLICATORS else ANY_SHAPES
+        merged = [k for k in schema if k in used and k in ("properties", "allOf", *_REFERENCES)]
+        if "properties" in merged[1:]:
+            shapes = [_without_order(shape) for shape in shapes]
+        for keyword in merged:
+            if keyword == "allOf":
                 for sub in schema["allOf"]:
                     shapes = logic.intersect(shapes, logic.shapes(self._node(sub, scope)))
-            elif keyword in _REFERENCES and keyword in used:
-                target = self._node(*self._follow(Site(self._document, schema, keyword), scope))
+            elif keyword != "properties":
+                site = Site(self._document, schema, keyword)
+                target = self._node(*self._follow(site, scope), site)
                 shapes = logic.intersect(shapes, logic.shapes(target))
-        shapes = logic.intersect(shapes, own)
+            elif keyword != merged[0]:
+                order = Object(declared=dict.fromkeys(schema["properties"], True))
+                shapes = logic.intersect(shapes, (*_NON_OBJECTS, order))
         if "anyOf" in used:
             branches = [self._node(sub, scope) for sub in schema["anyOf"]]
             shapes = self._any_of(shapes, branches, scope)
@@ -275,7 +275,6 @@ class Reader:
         self, schema: Schema, used: frozenset[str], scope: _Scope
     ) -> Iterator[list[Node]]:
         """For each dependency, its two ways to hold."""
-        others = [shape for shape in ANY_SHAPES if shape is not ANY_OBJECT]
         for keyword in _DEPENDENCIES:
             for key, need in schema[keyword].items() if keyword in used else ():
                 keys = [key, *need] if type(need) is list else [key]
@@ -284,7 +283,7 @@ class Reader:
                 )
                 if type(need) is not list:
                     present = self._logic.all_of(present, self._node(need, scope))
-                yield [Node([*others, Object({key: NOTHING})]), present]
+                yield [Node([*_NON_OBJECTS, Object({key: NOTHING})]), present]
 
     def _closed(
         self, shapes: Shapes, schema: Schema, used: frozenset[str], scope: _Scope
@@ -297,3 +296,15 @@ class Reader:
             node = self._node(schema["unevaluatedItems"], scope)
             shapes = [unevaluated.close_array(self._logic, shape, node) for shape in shapes]
         return shapes
+
+
+def _without_order(shape: Shape) -> Shape:
+    if not isinstance(shape, Object):
+        return shape
+    return replace(shape, declared=dict.fromkeys(shape.declared, False))
+
+
+def loop_error(reference: Site) -> InvalidConstraintError:
+    return reference.malformed(
+        "leads back to itself without entering a property or item; remove the loop"
+    )

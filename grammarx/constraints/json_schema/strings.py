@@ -7,9 +7,12 @@ from functools import lru_cache
 from grammarx.constraints.json_schema.patterns import ANY_BODY
 from grammarx.constraints.json_schema.shapes import String, lengths_outside, smaller
 from grammarx.constraints.json_schema.text import QUOTE, json_char, spell
+from grammarx.constraints.spelling import any_of
 from grammarx.engine import charset, ir
 from grammarx.errors import LimitError
 
+_MAX_UNFACTORED = 500
+"""Beyond this many values, sharing their prefixes saves more in masks than it costs here."""
 _PROBE_WORK = 200_000
 """Kernel steps for showing that a shape is empty. Giving up costs size, never exactness."""
 
@@ -79,7 +82,10 @@ def listed(shape: String) -> list[bytes]:
 def text(shape: String, canonical: bool, opened: bool = False) -> ir.Expr:
     """The shape's strings with their quotes, less the first if the string is already `opened`."""
     if shape.values is not None:
-        return ir.either([ir.literal(spelled[opened:]) for spelled in listed(shape)])
+        texts = [spelled[opened:] for spelled in listed(shape)]
+        if len(texts) > _MAX_UNFACTORED:
+            return any_of(map(bytes.decode, texts))
+        return ir.either(list(map(ir.literal, texts)))
     # A long list of exclusions would pin too much memory in the cache.
     build = _quoted if shape.excluded else _shared_quoted
     return build(shape, canonical, opened)
