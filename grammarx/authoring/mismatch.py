@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from grammarx._kernel import Automaton, Matcher
+from grammarx.authoring.keywords import advanced, can_end_a_word, keywords_of
+from grammarx.constraints.base import Constraint
 from grammarx.explanation.expectation import expected
 
 _MOST_LISTED = 12
@@ -16,12 +18,15 @@ class Mismatch(NamedTuple):
     """The first character that no valid text has there; the text's length if it stops short."""
 
     expected: str
+    keywords: list[str]
+    """The grammar's words that could come, where `expected` shows only their first letters."""
+
     ending: str
     """A shortest text that is valid in place of everything from `offset` on."""
 
 
-def first_mismatch(automaton: Automaton, text: str) -> Mismatch | None:
-    """`automaton` reads bytes, and has some valid text. It never enters a dead end, so the first
+def first_mismatch(constraint: Constraint, automaton: Automaton, text: str) -> Mismatch | None:
+    """`automaton` is the constraint's, over bytes. It never enters a dead end, so the first
     character that it refuses is the first that is wrong."""
     matcher = automaton.matcher()
     for offset, character in enumerate(text):
@@ -29,12 +34,22 @@ def first_mismatch(automaton: Automaton, text: str) -> Mismatch | None:
             if not matcher.accept(byte):
                 if taken:
                     matcher.rollback(taken)
-                return _mismatch(matcher, offset)
-    return None if matcher.is_complete else _mismatch(matcher, len(text))
+                return _mismatch(constraint, matcher, offset)
+    return None if matcher.is_complete else _mismatch(constraint, matcher, len(text))
 
 
-def _mismatch(matcher: Matcher, offset: int) -> Mismatch:
-    return Mismatch(offset, _choices(matcher) or expected(matcher), matcher._completion().decode())
+def _mismatch(constraint: Constraint, matcher: Matcher, offset: int) -> Mismatch:
+    choices = _choices(matcher) or expected(matcher)
+    # Where any name may come, so may most words, which says nothing.
+    words = [] if advanced(matcher, b"anyname") else keywords_of(constraint)
+    keywords = [
+        word.decode()
+        for word in words
+        if word.decode() not in choices
+        and (after := advanced(matcher, word))
+        and can_end_a_word(after)
+    ]
+    return Mismatch(offset, choices, keywords, matcher._completion().decode())
 
 
 def _choices(matcher: Matcher) -> str | None:

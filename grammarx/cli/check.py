@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
-from grammarx._kernel import Automaton
 from grammarx.authoring.mismatch import first_mismatch
 from grammarx.cli import source as shared
 from grammarx.cli.output import visible, write
@@ -41,9 +41,9 @@ def check(
         file, regex, indenter, start=start, parser=parser, lexer=lexer, exclude=exclude
     )
     if input_file is not None:
-        _check_file(source.automaton(), input_file)
+        _check_file(source, input_file)
     elif text is not None:
-        _check_text(source.automaton(), "the text", text)
+        _check_text(source, "the text", text)
     else:
         _check_source(source)
 
@@ -67,18 +67,18 @@ def _check_source(source: Source) -> None:
         write(f"{source.name}: ok")
 
 
-def _check_file(automaton: Automaton, path: Path) -> None:
+def _check_file(source: Source, path: Path) -> None:
     """Editors end a file with a newline that its author may not mean."""
     text = read_text(path, InvalidInputError)
-    trimmed = text.rstrip("\n")
-    if trimmed != text and first_mismatch(automaton, text) and automaton._accepts(trimmed.encode()):
+    trimmed, matches = text.rstrip("\n"), source.constraint.matches
+    if trimmed != text and not matches(text) and matches(trimmed):
         write(f"{path} matches, without its final newline")
     else:
-        _check_text(automaton, str(path), text)
+        _check_text(source, str(path), text)
 
 
-def _check_text(automaton: Automaton, name: str, text: str) -> None:
-    mismatch = first_mismatch(automaton, text)
+def _check_text(source: Source, name: str, text: str) -> None:
+    mismatch = first_mismatch(source.constraint, source.automaton(), text)
     if mismatch is None:
         write(f"{name} matches")
         return
@@ -87,6 +87,8 @@ def _check_text(automaton: Automaton, name: str, text: str) -> None:
     write(f"{name} does not match: line {place[0]}, column {place[1]}: unexpected {found}")
     write(excerpt(text, place))
     write(f"expected {mismatch.expected}")
+    if mismatch.keywords:
+        write(f"such as {textwrap.shorten(', '.join(mismatch.keywords), _LONGEST_QUOTE)}")
     if mismatch.ending:
         write(f"shortest valid ending from there: {_quoted(mismatch.ending)}")
     raise Exit(1)

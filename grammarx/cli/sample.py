@@ -9,11 +9,23 @@ from typing import Annotated
 
 from typer import Option
 
+from grammarx._kernel import Automaton
 from grammarx.authoring.sampling import samples
 from grammarx.cli import source as shared
 from grammarx.cli.options import SeedOption
 from grammarx.cli.output import write
 from grammarx.cli.source import open_source
+from grammarx.constraints.base import Constraint
+from grammarx.constraints.lark import Lark
+from grammarx.engine.compiler import byte_automaton
+
+
+def _without_comments(constraint: Constraint) -> Automaton | None:
+    """A Lark grammar with single spaces for ignored text, unless it needs more."""
+    if not isinstance(constraint, Lark):
+        return None
+    automaton = byte_automaton(Lark._from_data(constraint._to_data() | {"max_ignored": 1}))
+    return None if automaton._is_empty else automaton
 
 
 def sample(
@@ -37,7 +49,7 @@ def sample(
     source = open_source(
         file, regex, indenter, start=start, parser=parser, lexer=lexer, exclude=exclude
     )
-    automaton = source.automaton(for_generation=True)
+    automaton = _without_comments(source.constraint) or source.automaton()
     texts = list(islice(samples(source.constraint, automaton, Random(seed), length), count))
     if as_json:
         texts = [json.dumps(text, ensure_ascii=False) for text in texts]

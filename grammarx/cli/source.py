@@ -85,11 +85,10 @@ class Source:
     text: str
     constraint: Constraint
 
-    def automaton(self, for_generation: bool = False) -> Automaton:
+    def automaton(self) -> Automaton:
         """Over bytes, with at least one valid text."""
-        constraint = self.constraint._for_generation() if for_generation else self.constraint
         with _pointing_into(self.text):
-            automaton = byte_automaton(constraint)
+            automaton = byte_automaton(self.constraint)
         if automaton._is_empty:
             raise EmptyLanguageError(
                 f"{self.name}: no text is valid; look for rules that never end, terminals that "

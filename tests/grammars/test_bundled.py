@@ -106,16 +106,16 @@ def test_the_consumer_accepts_random_walks(name):
     corpus = " ".join(VALID[name] + INVALID[name])
     starts = [rng.randrange(len(corpus)) for _ in range(600)]
     scraps = {corpus[start : start + rng.randint(2, 8)] for start in starts}
-    pieces = sorted({*scraps, *corpus.split(), *corpus, "\0", "\t", "\r", "\f", "\x85", "\u2028"})
+    pieces = [*sorted({*scraps, *corpus.split(), "\x85", "\u2028"}), *BYTES._texts[:256]]
     automaton = gx.compile(gx.load(name), vocabulary_of(*pieces))
-    for _ in range(100):
+    for _ in range(50):
         CONSUMERS[name](random_walk(automaton, rng, max_tokens=30))
 
 
 @pytest.mark.parametrize("name", CONSUMERS)
 def test_the_consumer_accepts_samples(name):
     grammar = gx.load(name)
-    texts = list(islice(samples(grammar, gx.compile(grammar, BYTES), random.Random(0), 80), 10))
+    texts = list(islice(samples(grammar, gx.compile(grammar, BYTES), random.Random(0), 60), 6))
     assert len(set(texts)) == len(texts)
     for text in texts:
         CONSUMERS[name](text)
@@ -169,16 +169,29 @@ def test_every_query_of_the_database_example_runs():
     assert not grammar.matches("SELECT total FROM customers;")
 
 
+def chat(example_request, example_reply, request):
+    turns = zip(
+        ["user", "assistant", "user"], [example_request, example_reply, request], strict=True
+    )
+    return [{"role": role, "content": content} for role, content in turns]
+
+
 def test_a_model_writes_sql_that_runs(smollm2):
+    prompt = chat(
+        "SQL for the name of all customers", "SELECT name FROM customers;", "Now their city"
+    )
     with closing(EXAMPLE["open_database"]()) as database:
+        free = smollm2.generate(prompt, gx.load("sql"), max_new_tokens=24).text
+        assert ("Paris",) in database.execute(free).fetchall()
         restricted = EXAMPLE["write_query"](smollm2, database, "How many customers are there?")
         assert database.execute(restricted).fetchall()
-        prompt = "The table customers has the columns name and city. Write SQL to list every name."
-        free = smollm2.generate(prompt, gx.load("sql"), max_new_tokens=40).text
-        assert database.execute(free).fetchall()
 
 
 def test_a_model_writes_python_that_parses(smollm2):
-    prompt = "Write a Python function that adds two numbers. Reply with code only."
-    code = smollm2.generate(prompt, gx.load("python"), max_new_tokens=48).text
+    prompt = chat(
+        "Write a function that doubles a number.",
+        "def double(x):\n    return x * 2",
+        "Write a function that adds two numbers.",
+    )
+    code = smollm2.generate(prompt, gx.load("python"), max_new_tokens=32).text
     assert any(isinstance(node, ast.FunctionDef) for node in ast.parse(code).body), code

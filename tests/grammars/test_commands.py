@@ -122,7 +122,7 @@ def test_a_grammar_with_no_text_is_bad_input(run):
     ("arguments", "place", "rest", "expected"),
     [
         ([ROBOT, "--text", "turn up"], "1, column 6", "up", "'left, ' or 'right, '"),
-        ([ROBOT, "--text", "move back 1"], "1, column 12", "", "', ', '0'"),
+        ([ROBOT, "--text", "move back 1"], "1, column 12", "", "', ', '0, '"),
         (["json", "--text", '{\n"é": tru}'], "2, column 9", "}", "'e'"),
         (["--regex", "é(à|è)?", "--text", "éé"], "1, column 2", "é", "'à', 'è' or the end"),
         (
@@ -139,6 +139,10 @@ def test_a_mismatch_says_where_and_what_could_have_come(run, arguments, place, r
     assert f"line {place}:" in out
     assert pointed_at(out) == rest
     assert f"expected {expected}" in out
+
+
+def test_a_mismatch_names_the_keywords_that_could_have_come(run):
+    assert "such as select, values, with\n" in run("check", "sql", "--text", "DROP")[1]
 
 
 def test_texts_that_match(run):

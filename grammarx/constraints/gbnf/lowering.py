@@ -118,7 +118,7 @@ def _as_loop(rule: Rule, values: list[_Regular | None]) -> _Regular | None:
         ):
             again, leave = tails[node.parts[-1]]
             tails[index] = _concat([*before, again]), _concat([*before, leave])
-        else:
+        if index not in tails or not all(map(_if_small, tails[index])):
             return None
     again, leave = tails[len(rule.nodes) - 1]
     return _if_small(_concat([_repeat(again, 0, None), leave]))
