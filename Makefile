@@ -6,13 +6,15 @@ WERROR ?= OFF
 ARGS ?=
 
 BIN := $(CURDIR)/.venv/bin
-INSTALL := "$(BIN)/python" -m pip install --quiet --no-compile --constraint constraints.txt
+INSTALL := "$(BIN)/python" -m pip install --quiet --no-compile --no-warn-conflicts --constraint constraints.txt
 KERNEL := $(shell find grammarx/kernel -name '*.cpp' -o -name '*.h')
+PACKAGE := .venv/.package-werror-$(WERROR)
+NEEDS_PYTHON := import sys; sys.version_info >= (3, 11) or sys.exit("set PYTHON to 3.11 or later")
 export PATH := $(BIN):$(PATH)
 
 .PHONY: demo test lint format test-tiny-caches test-asan test-tsan test-engines benchmark-setup
 
-demo: .venv/.package
+demo: $(PACKAGE)
 	"$(BIN)/python" examples/demo.py
 
 test: .venv/.dev
@@ -61,18 +63,18 @@ benchmark-setup: .venv/.dev
 	$(INSTALL) --group benchmarks
 
 .venv/.tools: pyproject.toml constraints.txt
-	test -x "$(BIN)/python" || $(PYTHON) -m venv .venv
+	test -x "$(BIN)/python" || { $(PYTHON) -c '$(NEEDS_PYTHON)' && $(PYTHON) -m venv .venv; }
 	$(INSTALL) pip
 	$(INSTALL) --group build
 	touch $@
 
-.venv/.package: .venv/.tools CMakeLists.txt $(KERNEL)
+$(PACKAGE): .venv/.tools CMakeLists.txt $(KERNEL)
 	@echo "Installing dependencies and building the kernel; the first run takes a few minutes."
 	$(INSTALL) --no-build-isolation --editable . \
 		-C build-dir=build/dev -C cmake.define.GRAMMARX_WERROR=$(WERROR)
 	touch $@
 
-.venv/.dev: .venv/.tools | .venv/.package
+.venv/.dev: .venv/.tools | $(PACKAGE)
 	$(INSTALL) --group dev
 	$(INSTALL) --no-deps --group vocabularies
 	touch $@
