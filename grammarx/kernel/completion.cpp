@@ -7,7 +7,7 @@
 namespace grammarx {
 
 // Tabulates one summary, and those that it needs, in order of cost (Knuth's generalisation of
-// Dijkstra's algorithm). Whatever has been reached with no guard need not be reached with one.
+// Dijkstra's algorithm). A place need not be reached again with a guard that allows nothing new.
 class Completions::Chart {
  public:
   explicit Chart(Completions& owner) : owner_(owner), terms_(owner.terms_) {}
@@ -17,7 +17,12 @@ class Completions::Chart {
     while (!agenda_.empty()) {
       Pending next = agenda_.top();
       agenda_.pop();
-      if (*best_.find(next.fact) == next.cost) follow(next.fact, next.cost);
+      if (*best_.find(next.fact) != next.cost || outdone(next.fact, *next.leeway)) continue;
+      Fact place = next.fact;
+      place.guard = next.leeway->lasting;
+      if (!allowed_.insert(place, next.leeway->surely))
+        allowed_.find(place)->add(next.leeway->surely);
+      follow(next.fact, next.cost);
     }
     for (const Call& call : calls_) {
       owner_.summaries_.insert(call.start, owner_.machines_.arena.copy(call.outcomes));
@@ -34,8 +39,11 @@ class Completions::Chart {
   };
   struct Pending {
     Cost cost;
+    const Leeway* leeway;
     Fact fact;
-    bool operator<(const Pending& other) const { return cost > other.cost; }
+    bool operator<(const Pending& other) const {
+      return cost != other.cost ? cost > other.cost : leeway->strictness > other.leeway->strictness;
+    }
   };
   struct Waiter {
     uint64_t call;
@@ -56,19 +64,26 @@ class Completions::Chart {
     return *index_.find(start);
   }
 
-  bool outdone(Fact fact, Cost cost) {
-    if (std::exchange(fact.guard, terms_.empty) == terms_.empty) return false;
-    Cost* unguarded = best_.find(fact);
-    return unguarded && *unguarded <= cost;
+  // A call's facts are followed cheapest first, so all that `allowed_` holds is no dearer.
+  bool outdone(Fact fact, const Leeway& leeway) {
+    auto is_covered = [&](Term* lasting) {
+      fact.guard = lasting;
+      Continuations* allowed = allowed_.find(fact);
+      return allowed && allowed->includes(leeway.possibly);
+    };
+    return is_covered(leeway.lasting) ||
+           (leeway.lasting != leeway.watches && is_covered(leeway.watches));
   }
 
   void reach(const Fact& fact, Cost cost) {
     work.spend();
+    const Leeway& leeway = owner_.leeways_.of(fact.guard);
+    if (cost == kNever || outdone(fact, leeway)) return;
     Cost* known = best_.find(fact);
-    if (cost == kNever || (known && *known <= cost)) return;
+    if (known && *known <= cost) return;
     known ? void(*known = cost) : void(best_.insert(fact, cost));
     work.spend(4);
-    agenda_.push({cost, fact});
+    agenda_.push({cost, &leeway, fact});
   }
 
   void wake(const Waiter& waiter, const Outcome& outcome) {
@@ -77,7 +92,6 @@ class Completions::Chart {
   }
 
   void follow(const Fact& fact, Cost cost) {
-    if (outdone(fact, cost)) return;
     if (!fact.local) {
       Call& call = calls_[fact.call];
       call.outcomes.push_back({fact.value, fact.guard, cost});
@@ -128,6 +142,7 @@ class Completions::Chart {
   std::vector<Call> calls_;
   Map<Start, uint64_t> index_;
   Map<Fact, Cost> best_;
+  Map<Fact, Continuations> allowed_;  // by the lasting part of the guard
   std::priority_queue<Pending> agenda_;
 };
 

@@ -5,18 +5,22 @@
 // a stack, so it is tabulated once. A stack's cost then follows frame by frame.
 #pragma once
 
+#include "leeway.h"
 #include "parser.h"
 
 namespace grammarx {
 
 class Completions {
  public:
-  explicit Completions(Machines& machines) : machines_(machines), terms_(machines.terms) {}
+  explicit Completions(Machines& machines)
+      : machines_(machines), terms_(machines.terms), leeways_(terms_, machines.arena) {}
 
   Cost cost(Row* row, Term* guard) {
     return guard == terms_.empty && row->costed ? row->cost : learn(row, guard);
   }
-  size_t bytes_used() const { return summaries_.bytes() + returns_.bytes() + rows_.bytes(); }
+  size_t bytes_used() const {
+    return summaries_.bytes() + returns_.bytes() + rows_.bytes() + leeways_.bytes_used();
+  }
 
  private:
   class Chart;
@@ -50,6 +54,7 @@ class Completions {
 
   Machines& machines_;
   Terms& terms_;
+  Leeways leeways_;
   Map<Start, Span<Outcome>> summaries_;
   Map<Return, Cost> returns_;
   Map<GuardedRow, Cost> rows_;
