@@ -3,7 +3,9 @@
 // The next terminal is not known when a reduction is made. A *menu* stands in for it: for each
 // terminal, its lexeme under the lexer of the state last shifted, unless a reduction since then
 // has ruled it out. Every menu, depth and layout multiplies the summaries that a search tabulates,
-// so each call is given only the part of them that it can use.
+// so each call is given only the part of them that it can use. A state that needs the layout, such
+// as the start of a statement, still does most of its work without: it calls itself with none, and
+// that call gives back each local that cannot go on alone.
 #include "lr.h"
 
 #include "indentation.h"
@@ -16,16 +18,19 @@ constexpr uint32_t kRuledOut = ~uint32_t{0};
 
 class LrMachine : public Machine {
   enum Phase : uint32_t {
-    kShifted,  // a token led to `state`; ignored text is next
-    kOnTop,    // `state` reduces or pushes
-    kPushing,  // `state` shifts, or reduces an empty rule
-    kScanned,  // the token that leads from `state` to `target` has been read
-    kOpening,  // the same, for a newline whose width is still to be recorded
-    kWaiting,  // `state` is under another
-    kGoing,    // a reduction leads from `state` to `target`
-    kPopping,  // a reduction to `target` pops this state and `state` more
+    kShifted,    // a token led to `state`; ignored text is next
+    kOnTop,      // `state` reduces or pushes
+    kPushing,    // `state` shifts, or reduces an empty rule
+    kScanned,    // the token that leads from `state` to `target` has been read
+    kOpening,    // the same, for a newline whose width is still to be recorded
+    kWaiting,    // `state` is under another
+    kGoing,      // a reduction leads from `state` to `target`
+    kPopping,    // a reduction to `target` pops this state and `state` more
+    kEntering,   // `target`, reached by a goto from `state`, is to push
+    kAccepting,  // the start rule is complete, and the text may end
+    kHolding,    // keeps the layout while a state works without it
   };
-  // A reduction's `Value` is the kPopping local for it; accepting gives 0.
+  // A `Value` is a local: kPopping, or one that is given back. Accepting gives 0.
   struct Key {
     Phase phase;
     uint32_t state, target = 0, depth = 0;
@@ -45,11 +50,13 @@ class LrMachine : public Machine {
     for (const auto& entries : rule.menus) menus_.push_back(menu(entries));
     if (const auto& indenter = rule.indenter) {
       indentation_.emplace(terms_, arena_, indenter->tab_width, indenter->max_assumed);
+      text_decides = true;
     }
   }
 
   Local* start() override {
-    return locals_[{kShifted, 0, 0, 0, nullptr, indentation_ ? indentation_->start() : nullptr}];
+    const Layout* layout = rule_.states[0].needs_layout ? indentation_->start() : nullptr;
+    return locals_[{kShifted, 0, 0, 0, nullptr, layout}];
   }
 
   void expand(Local* local, Moves& out) override {
@@ -63,7 +70,13 @@ class LrMachine : public Machine {
       case kPushing:
         return push(key, out);
       case kScanned:
-        return out.push_back(enter(key, {kShifted, key.target}));
+      case kEntering:
+        if (!key.layout && rule_.states[key.target].needs_layout) return give_back(local, out);
+        return out.push_back(enter(key));
+      case kAccepting:
+        if (!key.layout && rule_.states[key.state].needs_layout) return give_back(local, out);
+        if (key.layout && (key.layout->owed || key.layout->block->outer)) return;
+        return out.push_back(Move::give());
       case kOpening:
         if (Local* next = record(local, nullptr)) out.push_back(Move::jump(next));
         return;
@@ -71,8 +84,9 @@ class LrMachine : public Machine {
         return go(key, out);
       case kPopping:
         --key.state;
-        return out.push_back(Move::give(reinterpret_cast<Value>(locals_[key])));
+        return give_back(locals_[key], out);
       case kWaiting:
+      case kHolding:
         return;
     }
   }
@@ -81,7 +95,8 @@ class LrMachine : public Machine {
     const Key& below = locals_.key(waiter);
     Key reduced = locals_.key(reinterpret_cast<Local*>(value));
     if (!reduced.layout) reduced.layout = below.layout;
-    if (reduced.state > 0) return locals_[reduced];
+    if (below.phase == kHolding) reduced.state += reduced.phase == kPopping;
+    if (below.phase == kHolding || reduced.state > 0) return locals_[reduced];
     const auto& gotos = rule_.states[below.state].gotos;
     auto found = std::lower_bound(gotos.begin(), gotos.end(), std::pair(reduced.target, 0u));
     if (found == gotos.end() || found->first != reduced.target) return nullptr;
@@ -97,9 +112,23 @@ class LrMachine : public Machine {
   }
 
  private:
+  static void give_back(Local* local, Moves& out) {
+    out.push_back(Move::give(reinterpret_cast<Value>(local)));
+  }
   static bool expects_text(const Key& key) { return !key.layout || key.layout->expects_text(); }
   static bool allows(const Key& key, uint32_t terminal) {
     return (*key.menu)[terminal] != kRuledOut;
+  }
+
+  bool expects(uint32_t state, uint32_t terminal) const {
+    for (auto [shifted, target] : rule_.states[state].shifts) {
+      if (shifted == terminal) return true;
+    }
+    for (const LrParser::Reduction& reduction : rule_.states[state].reductions) {
+      const auto& followers = rule_.follower_sets[reduction.followers];
+      if (std::count(followers.begin(), followers.end(), terminal)) return true;
+    }
+    return false;
   }
 
   Local* scanned(const Key& from, uint32_t target, const Layout* layout) {
@@ -116,9 +145,10 @@ class LrMachine : public Machine {
                                                : Move::jump(next));
   }
 
-  // Puts `callee.state` on top of `from.state`.
-  Move enter(const Key& from, Key callee) {
-    const LrParser::State& state = rule_.states[callee.state];
+  // Puts `from.target` on top of `from.state`.
+  Move enter(const Key& from) {
+    const LrParser::State& state = rule_.states[from.target];
+    Key callee{from.phase == kScanned ? kShifted : kPushing, from.target, 0, 0, from.menu};
     Key waiter{kWaiting, from.state, 0, from.depth};
     callee.depth = std::min(from.depth + uint32_t(state.depth_change), state.max_depth);
     (state.needs_layout || !expects_text(from) ? callee : waiter).layout = from.layout;
@@ -151,9 +181,8 @@ class LrMachine : public Machine {
 
   // Most states after a goto only reduce again, which needs no call.
   void go(const Key& key, Moves& out) {
-    bool all_closed = !key.layout || (key.layout->owed == 0 && !key.layout->block->outer);
-    if (key.target == rule_.final_state && all_closed && allows(key, LrParser::kEnd)) {
-      out.push_back(Move::give());
+    if (key.target == rule_.final_state && allows(key, LrParser::kEnd)) {
+      out.push_back(Move::jump(locals_[{kAccepting, 0, 0, 0, nullptr, key.layout}]));
     }
     each_reduction(key.target, key, [&](Value value) { arrive(key, value, out); });
     const LrParser::State& state = rule_.states[key.target];
@@ -164,16 +193,26 @@ class LrMachine : public Machine {
         for (uint32_t terminal : rule_.follower_sets[reduction.followers]) keep(terminal);
       }
     });
-    if (own) out.push_back(enter(key, {kPushing, key.target, 0, 0, own}));
+    if (!own) return;
+    Key entering{kEntering, key.state, key.target, key.depth, own, key.layout};
+    bool is_ready = key.layout || !state.needs_layout;
+    out.push_back(is_ready ? enter(entering) : Move::jump(locals_[entering]));
   }
 
   void push(const Key& key, Moves& out) {
     const LrParser::State& state = rule_.states[key.state];
+    bool delegates = key.layout && expects_text(key) && !state.gotos.empty();
+    if (delegates) {
+      out.push_back(Move::call(locals_[{kPushing, key.state, 0, key.depth, key.menu}],
+                               locals_[{kHolding, 0, 0, 0, nullptr, key.layout}]));
+    }
     for (const LrParser::Reduction& reduction : state.reductions) {
-      if (reduction.length > 0) continue;
+      if (delegates || reduction.length > 0) continue;
       if (Value value = reduce(reduction, 0, key)) arrive(key, value, out);
     }
     for (auto [terminal, target] : state.shifts) {
+      bool is_layout = indentation_ && terminal <= LrParser::kDedent;
+      if (is_layout ? !key.layout : delegates) continue;
       if (allows(key, terminal)) shift(key, terminal, target, out);
     }
   }
@@ -193,6 +232,9 @@ class LrMachine : public Machine {
     if (key.depth > 0) return;
     const Menu* only = narrow(key.menu, this, [](auto keep) { keep(LrParser::kNewline); });
     for (const Indentation::Line& line : indentation_->lines(lexeme, key.layout)) {
+      // Leaving out the widths that cannot be saves their token tables.
+      int32_t owed = line.slack ? 1 : line.layout->owed;
+      if (owed && !expects(target, owed > 0 ? LrParser::kIndent : LrParser::kDedent)) continue;
       Local* next = line.slack
                         ? locals_[{kOpening, key.state, target, 0, only, line.layout, line.slack}]
                         : scanned(key, target, line.layout);
@@ -263,7 +305,7 @@ void LrParser::prepare() {
     for (auto [terminal, target] : state.shifts) require(terminal < terminals && is_target(target));
     for (auto [origin, target] : state.gotos) require(is_target(target));
     for (const Reduction& each : state.reductions) require(each.followers < follower_sets.size());
-    require(state.menu < menus.size());
+    require(state.menu < menus.size() && (indenter || !state.needs_layout));
     require(std::max(state.ignored, state.ignored_in_brackets) < lexemes.size());
     std::sort(state.gotos.begin(), state.gotos.end());
   }

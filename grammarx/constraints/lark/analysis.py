@@ -59,7 +59,8 @@ class Analysis:
     def lexer(self, expected: Iterable[str] = ()) -> Lexer:
         """The lexer that Lark uses where its parser expects these terminals."""
         if self.mode.is_dynamic:
-            return dynamic_lexer(self.terminals.values(), self.ignore, self._exclude)
+            complete = self.mode.lexer == "dynamic_complete"
+            return dynamic_lexer(self.terminals.values(), self.ignore, self._exclude, complete)
         if self.mode.lexer == "basic":
             return self._basic_lexer
         return self._ordered_lexers.over([*expected, *self._always])

@@ -36,11 +36,13 @@ class Lexer:
 
 
 def dynamic_lexer(
-    terminals: Iterable[Terminal], ignore: Collection[str], exclude: Collection[str]
+    terminals: Iterable[Terminal], ignore: Collection[str], exclude: Collection[str], complete: bool
 ) -> Lexer:
+    """If `complete`, Lark also matches each prefix of a token as a text of its own."""
     kept = [terminal for terminal in terminals if terminal.name not in exclude]
     ignored = tuple(terminal.lexeme for terminal in kept if terminal.name in ignore)
-    return Lexer({terminal.name: terminal.lexeme for terminal in kept}, ignored)
+    tokens = {each.name: ir.closed(each.lexeme) if complete else each.lexeme for each in kept}
+    return Lexer(tokens, ignored)
 
 
 def _members(mask: int) -> Iterator[int]:

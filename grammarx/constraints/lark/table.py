@@ -54,7 +54,7 @@ class Table:
 
 def lalr_table(rules: Sequence[Rule], start: str) -> Table:
     analyzer = LALR_Analyzer(ParserConf(list(rules), {}, [start]))
-    analyzer.compute_lalr()
+    analyzer.compute_lalr()  # type: ignore[no-untyped-call]
     # Lark fills its table in the order of its item sets.
     rows = dict(zip(analyzer.lr0_itemsets, analyzer.parse_table.states.values(), strict=True))
     followers: dict[str, set[str]] = defaultdict(set)

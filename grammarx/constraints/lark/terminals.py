@@ -71,8 +71,12 @@ def _translate(definition: TerminalDef, lexer: str, limits: Limits) -> Terminal:
     regex = regex_syntax.translate_terminal(pattern.to_regexp(), 0, limits)
     matches = regex.expr
     lexeme = matches if regex.min_width == regex.max_width else ir.first_match(matches)
-    if lexer == "dynamic_complete":
-        lexeme = _first_match_of_any_prefix(regex, lexeme)
+    if lexer == "dynamic_complete" and (regex.looks_ahead or regex.lookbehinds):
+        raise UnsupportedError(
+            "a condition on the surrounding text cannot be enforced with "
+            "lexer='dynamic_complete'; use lexer='dynamic'",
+            feature="lookaround with dynamic_complete",
+        )
     is_nullable = regex.min_width == 0
     if is_nullable:
         _check_always_nullable(regex, limits)
@@ -80,17 +84,6 @@ def _translate(definition: TerminalDef, lexer: str, limits: Limits) -> Terminal:
         if ir.example(lexeme, limits.max_work) is None:
             lexeme = matches  # the first match of /.*?/ is always empty, which nobody means
     return Terminal(definition, matches, lexeme, regex.first_chars, regex.lookbehinds, is_nullable)
-
-
-def _first_match_of_any_prefix(regex: regex_syntax.Terminal, first_match: ir.Expr) -> ir.Expr:
-    """Lark also matches each prefix of the first match, as a text of its own."""
-    if regex.looks_ahead or regex.lookbehinds:
-        raise UnsupportedError(
-            "a condition on the surrounding text cannot be enforced with "
-            "lexer='dynamic_complete'; use lexer='dynamic'",
-            feature="lookaround with dynamic_complete",
-        )
-    return ir.closed(first_match)
 
 
 def _check_always_nullable(regex: regex_syntax.Terminal, limits: Limits) -> None:
