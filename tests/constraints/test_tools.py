@@ -281,6 +281,7 @@ def test_a_thousand_tools():
         (lambda: gx.ToolFormat(call="<$arguments>", markers="<"), r"needs \$name"),
         (lambda: gx.ToolFormat(call="<$name$arguments", markers="<"), "ends the"),
         (lambda: gx.ToolFormat(call="<$name $arguments"), "told from free text"),
+        (lambda: gx.ToolFormat(call="<<$name $arguments", answer="<"), "start apart"),
     ],
 )
 def test_malformed_tools_are_named(build, message):

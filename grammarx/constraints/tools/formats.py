@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from itertools import product
+from itertools import permutations, product
 from string import ascii_letters, digits
 
 from grammarx.constraints.spelling import checked_text
@@ -105,15 +105,25 @@ class ToolFormat:
 
     def _check_openings(self) -> None:
         """Free text must never be able to pass for a call."""
-        if self.answer:
-            return
-        for group, call in product(self.group, (*self.call, *self.raw_call)):
-            if not self._opening(group, call).startswith((*self.markers, *self.starts)):
+        if self.end and self.text_after:
+            raise _invalid("end", "closes the reply, so it cannot go with text_after")
+        openings = [self._opening(*pair) for pair in product(self.group, self.call + self.raw_call)]
+        notes = [pieces(note)[0] for note in self.notes]
+        for opening in (*openings, *notes):
+            if not self.answer and not opening.startswith((*self.markers, *self.starts)):
                 raise _invalid(
                     "markers",
-                    f"or starts must hold the beginning of {self._opening(group, call)!r}, "
-                    "so that a call can be told from free text",
+                    f"or starts must hold the beginning of {opening!r}, "
+                    "so that it can be told from free text",
                 )
+        kinds = [openings, notes, [self.answer] if self.answer else []]
+        for ones, others in permutations(kinds, 2):
+            for one, other in product(ones, others):
+                if self._solid(one).startswith(self._solid(other)):
+                    raise _invalid(
+                        "call",
+                        f"and notes and answer must start apart: {one!r} and {other!r} do not",
+                    )
 
     def _solid(self, text: str) -> str:
         """The part of a literal that is always written."""

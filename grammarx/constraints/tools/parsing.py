@@ -119,11 +119,11 @@ class _Search:
         if position == self._start:
             for start in dict.fromkeys((position, solid)):
                 yield from self._openings(position, start)
-            if text.startswith(format.starts, solid):
+            if text.startswith(format.starts, solid) and not text.startswith(format.markers, solid):
                 self._fail(solid, "this is not a well-formed tool call")
                 return
         elif not format.text_after:
-            if text[position:].strip() in ("", format.end):
+            if text[position:].strip() in ("", format.end.strip()):
                 yield _Step(None, "")
             self._fail(position, "unexpected text after the tool calls")
             return
