@@ -46,16 +46,18 @@ def converse(llm: gx.Model, shop: Shop, requests: Sequence[str]) -> Iterator[dic
     """Each message of the chat, as it is made."""
     functions = [shop.price, shop.add_to_basket, shop.total]
     # A model that was trained on tools can be left to decide, with choice="auto" throughout.
-    must_call, must_answer = (gx.Tools(functions, choice=c) for c in ("required", "none"))
+    must_call = gx.Tools(functions, choice="required")
+    must_answer = gx.Tools(functions, choice="none") & gx.Regex(r"[A-Z][\w ,'$]*(\.\d\d)?\.")
     chat: list[dict[str, Any]] = [{"role": "system", "content": "You run a fruit shop."}]
     for request in requests:
         start = len(chat)
         chat.append({"role": "user", "content": request})
-        for tools, budget in ((must_call, 48), (must_answer, 24)):
-            reply = llm.generate(chat, tools, max_new_tokens=budget)
-            chat.append(tools.message(reply.text))
-            for call in reply.value:
-                chat.append({"role": "tool", "name": call.name, "content": call.run()})
+        reply = llm.generate(chat, must_call, max_new_tokens=48)
+        chat.append(must_call.message(reply.text))
+        for call in reply.value:
+            chat.append({"role": "tool", "name": call.name, "content": call.run()})
+        answer = llm.generate(chat, must_answer, max_new_tokens=24)
+        chat.append({"role": "assistant", "content": answer.text})
         yield from chat[start:]
 
 

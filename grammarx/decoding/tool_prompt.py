@@ -43,6 +43,8 @@ def _in_words(messages: list[_Message], definitions: list[Any], tools: Tools) ->
     listed = "\n".join(json.dumps(d["function"], ensure_ascii=False) for d in definitions)
     example = tools.format._write([("NAME", "ARGUMENTS")])
     guide = f"You can call these tools:\n{listed}\n\nTo call one, write:\n{example}"
+    if tools.choice == "none":
+        guide = f"You have these tools:\n{listed}\n\nCall none of them now. Answer in plain words."
     chat = [_plain(message, tools) for message in messages]
     if chat[0]["role"] == "system" and isinstance(chat[0].get("content"), str):
         guide = f"{chat.pop(0)['content']}\n\n{guide}"
