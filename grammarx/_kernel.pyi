@@ -123,7 +123,8 @@ class Grammar:
         A member is (key, value, required, ordered). Ordered members keep their order; all other
         entries may come whenever no required ordered member is missing. A class of others is
         (keys, value, required), where required means at least one. Classes are disjoint, have no
-        open conditions, and never match a member's key, even if its value rule is empty.
+        open conditions, and never match a member's key, even if its value rule is empty. Two
+        classes may have the same keys if only one is required and `least` asks for no other entry.
         """
 
 @final

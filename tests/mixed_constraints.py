@@ -35,6 +35,10 @@ CONSTRAINTS = {
         {"type": "array", "items": {"type": "string"}, "uniqueItems": True, "minItems": 3},
         whitespace="compact",
     ),
+    "unique with an ending": gx.JsonSchema(
+        {"type": "array", "items": {"type": "string", "pattern": "^1+a$"}, "uniqueItems": True},
+        whitespace="compact",
+    ),
     "unique numbers": gx.JsonSchema(
         {"type": "array", "items": {"type": "integer", "minimum": 8, "maximum": 12}}
         | {"uniqueItems": True, "minItems": 4},

@@ -49,7 +49,7 @@ class AlternativesMachine : public Machine {
       } else if (next.child) {
         machines_.match(next.rule, &next, out);
       } else {
-        out.push_back(Move::jump(machines_[next.rule].start()));
+        out.push_back(Move::tail_call(machines_[next.rule].start(), &next));
       }
     }
   }

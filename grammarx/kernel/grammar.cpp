@@ -45,6 +45,7 @@ Machines::Machines(const Grammar& grammar, RuleId root, Terms& lexemes, Arena& m
       }
     });
     machines_[rule]->plain = plain;
+    guesses_texts |= machines_[rule]->text_decides;
     if (!plain) guarded.push_back(rule);
   }
   releases_early = releases > size_t{ends_with_release(root, uses)};

@@ -46,6 +46,7 @@ class Machines {
 
   Terms& terms;
   Arena& arena;
+  bool guesses_texts = false;  // some machine sets `text_decides`
   bool releases_early;  // some `release` may have text after it
 
  private:

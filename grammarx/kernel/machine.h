@@ -26,8 +26,12 @@ struct Move {
   static Move call(Local* callee, Local* waiter) {
     return {kCall, nullptr, nullptr, waiter, callee, 0};
   }
-  // Also serves as a tail call, which keeps right recursion flat.
   static Move jump(Local* next) { return {kJump, nullptr, nullptr, next, nullptr, 0}; }
+  // A call whose waiter only returns. It is a jump, which keeps right recursion flat, but the
+  // parser may make it a call after all: the waiter is kept in `callee`.
+  static Move tail_call(Local* callee, Local* waiter) {
+    return {kJump, nullptr, nullptr, callee, waiter, 0};
+  }
   static Move give(Value value = 0) { return {kReturn, nullptr, nullptr, nullptr, nullptr, value}; }
 
   Kind kind;

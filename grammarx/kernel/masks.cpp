@@ -65,7 +65,9 @@ void Masks::visit(const Visit& at) {
     if (row) cross(guard, row, at.cut, at.after_unknown_text);
   }
   if (!config.term->first.meets(at.cut->next)) return;
-  if (config.excluded && at.after_unknown_text) {
+  bool needs_text = filter_.kind != Filter::kAll && session_.machines.guesses_texts;
+  if (config.excluded && (at.after_unknown_text || needs_text)) {
+    if (!at.after_unknown_text && session_.cost(config) == kNever) return;
     for (NodeId node : at.cut->nodes) {
       (config.term->first & at.cut->next).each([&](uint8_t byte) {
         NodeId child = session_.tokens.child(node, byte);
@@ -129,12 +131,8 @@ Span<NodeId> Masks::set_aside(const Visit& at) {
   }
   if (Cost cost = session_.cost(config); cost != kNever) worst_ = std::max(worst_, cost + kDetour);
   if (texts->dead()) return {};
-  Trail trail = tables.trail(texts, at.cut);
-  if (careful) suspects_.insert(suspects_.end(), trail.along.begin(), trail.along.end());
-  for (NodeId end : trail.ends) {
-    session_.tokens.each_token(session_.tokens.nodes[end],
-                               [&](TokenId token) { suspects_.push_back(token); });
-  }
+  Trail trail = tables.trail(texts, at.cut, careful ? nullptr : config.term);
+  suspects_.insert(suspects_.end(), trail.along.begin(), trail.along.end());
   return trail.ends;
 }
 

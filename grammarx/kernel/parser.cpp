@@ -40,7 +40,11 @@ Row& Parser::expand(Row& row) {
   for (const Item& item : row.items) reach(item);
   for (size_t i = 0; i < items_.size(); ++i) {
     Item item = items_[i];
-    for (const Move& move : machines_.moves(item.local)) {
+    for (Move move : machines_.moves(item.local)) {
+      // Jumping into left recursion would add an item per level, as in `e: e "^" e | "-" e`.
+      if (move.kind == Move::kJump && move.callee && predict(move.next).left_recursive) {
+        move = Move::call(move.next, move.callee);
+      }
       Item next{move.next, item.frame, item.entry};
       switch (move.kind) {
         case Move::kScan:
@@ -155,8 +159,9 @@ const Prediction& Parser::predict(Local* callee) {
     }
   }
   std::sort(waits.begin(), waits.end(), [](auto& a, auto& b) { return a.callee < b.callee; });
-  callee->prediction = arena_.make(
-      Prediction{arena_.copy(scans), arena_.copy(waits), arena_.copy(entries[0].returns)});
+  callee->prediction =
+      arena_.make(Prediction{arena_.copy(scans), arena_.copy(waits),
+                             arena_.copy(entries[0].returns), !entries[0].waiters.empty()});
   return *callee->prediction;
 }
 

@@ -38,6 +38,7 @@ struct Prediction {
   Span<Scan> scans;
   Span<Wait> waits;     // sorted by callee
   Span<Value> returns;  // what the callee can give without scanning
+  bool left_recursive;
 };
 
 struct Frame {

@@ -92,8 +92,8 @@ State* Plans::planned(const Config& config) {
 bool Plans::fits(const Config& config, Cost limit) {
   Cost bytes = session_.cost(config);
   if (bytes <= limit) return true;
-  return bytes != kNever && bytes <= times(limit, session_.tokens.longest) &&
-         planned(config)->tokens <= limit;
+  bool too_far = !session_.machines.guesses_texts && bytes > times(limit, session_.tokens.longest);
+  return bytes != kNever && !too_far && planned(config)->tokens <= limit;
 }
 
 State* Plans::best(const State& state) {

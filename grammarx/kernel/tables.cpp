@@ -308,22 +308,26 @@ Tables::Run Tables::run(Term* term, unsigned kind) {
   });
 }
 
-Trail Tables::trail(Term* texts, const Cut* cut) {
-  return trails_.memo({texts, cut, 0}, [&] {
+Trail Tables::trail(Term* texts, const Cut* cut, Term* lexeme) {
+  return trails_.memo({texts, cut, reinterpret_cast<uintptr_t>(lexeme)}, [&] {
     std::vector<NodeId> ends;
-    stack_.clear(), found_.clear();
-    for (NodeId node : cut->nodes) stack_.push_back({node, texts});
-    while (!stack_.empty()) {
-      Place place = stack_.back();
-      stack_.pop_back();
+    std::vector<std::pair<Place, Term*>> stack;
+    found_.clear();
+    for (NodeId node : cut->nodes) stack.push_back({{node, texts}, lexeme ? lexeme : terms.dead});
+    while (!stack.empty()) {
+      Place place = stack.back().first;
+      Term* rest = stack.back().second;
+      stack.pop_back();
       work.spend();
       place.term->first.each([&](uint8_t byte) {
         NodeId child = tokens->child(place.node, byte);
         if (child == kNone) return;
-        Term* next = terms.derive(place.term, byte);
-        tokens->each_token(tokens->nodes[child], [&](TokenId token) { found_.push_back(token); });
+        Term *next = terms.derive(place.term, byte), *left = terms.derive(rest, byte);
+        if (!left->is(Term::kEndless)) {
+          tokens->each_token(tokens->nodes[child], [&](TokenId token) { found_.push_back(token); });
+        }
         if (next->nullable()) ends.push_back(child);
-        stack_.push_back({child, next});
+        stack.push_back({{child, next}, left});
       });
     }
     sort_unique(ends);

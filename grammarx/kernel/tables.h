@@ -53,7 +53,7 @@ struct Table {
 
 // Where the tokens below a cut meet a finite set of texts.
 struct Trail {
-  Span<TokenId> along;  // tokens that end within one of the texts
+  Span<TokenId> along;  // tokens that end within one of the texts, with few other ways on
   Span<NodeId> ends;    // sorted nodes where one of the texts ends
 };
 
@@ -64,7 +64,8 @@ class Tables {
   // Unless `exact`, the table may be that of a term with the same tokens and costs.
   Table& table(Term* term, const Cut* cut, Follow follow, bool exact);
   Span<Group> groups(Table& table);
-  Trail trail(Term* texts, const Cut* cut);
+  // With a `lexeme`, `along` leaves out the tokens after which it is endless.
+  Trail trail(Term* texts, const Cut* cut, Term* lexeme = nullptr);
   // `cut` without `nodes`; null if nothing is left.
   const Cut* without(const Cut* cut, Span<NodeId> nodes);
   TokenSet intern(const std::vector<uint32_t>& mask);

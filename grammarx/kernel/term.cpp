@@ -31,6 +31,31 @@ Span<Term*> operands(Op op, Term* const& term) {
   return term->op == op ? term->parts : Span<Term*>(&term, 1);
 }
 
+// Whether `chain` is some UTF-8 lead bytes and all that can complete them. Texts are valid UTF-8,
+// so the lead byte alone decides such a lookahead.
+bool is_any_character(Term* chain, const ByteSet& alphabet) {
+  if (chain->parts[0]->op != Op::kBytes) return false;
+  bool complete = true;
+  chain->parts[0]->first.each([&](uint8_t lead) {
+    ByteSet needed = ByteSet::range(lead == 0xE0   ? 0xA0
+                                    : lead == 0xF0 ? 0x90
+                                                   : 0x80,
+                                    lead == 0xED   ? 0x9F
+                                    : lead == 0xF4 ? 0x8F
+                                                   : 0xBF);
+    complete &= lead >= 0xC2 && lead <= 0xF4;
+    Term* rest = chain->parts[1];
+    for (int left = 1 + (lead >= 0xE0) + (lead >= 0xF0); complete && left > 0; --left) {
+      Term* next = rest;
+      if (left > 1 && (complete = rest->op == Op::kConcat))
+        next = rest->parts[0], rest = rest->parts[1];
+      complete &= next->op == Op::kBytes && (next->first & needed) == (alphabet & needed);
+      needed = ByteSet::range(0x80, 0xBF);
+    }
+  });
+  return complete;
+}
+
 }  // namespace
 
 Terms::Terms(const ByteSet& alphabet, const std::vector<std::string>& atoms) : alphabet_(alphabet) {
@@ -347,21 +372,19 @@ void Terms::branches(Term* term, Term* condition, std::vector<Branch>& out) {
   }
 }
 
+// Any prefix will do, so what can be left out is: fewer kinds of guard mean smaller tables.
 Term* Terms::ahead(Term* body) {
   if (body->is(Term::kZeroWidth)) return body;
   auto always_ends = [&](Term* term) { return term->ends == empty && !term->is(Term::kLooksBack); };
   if (always_ends(body)) return empty;
-  // Any prefix will do, so what can be left out is; fewer kinds of guard mean smaller tables.
-  if (body->op == Op::kConcat && always_ends(body->parts[1])) return ahead(body->parts[0]);
-  if (body->op == Op::kEither || body->op == Op::kPrefer) {
-    TermList options;
-    for (Term* option : body->parts) {
-      bool trim = option->op == Op::kConcat && always_ends(option->parts[1]);
-      options.push_back(trim ? option->parts[0] : option);
-    }
-    body = either(std::move(options));
+  TermList options;
+  for (Term* option : operands(body->op == Op::kPrefer ? Op::kPrefer : Op::kEither, body)) {
+    bool trim = option->op == Op::kConcat &&
+                (always_ends(option->parts[1]) || is_any_character(option, alphabet_));
+    options.push_back(trim ? option->parts[0] : option);
   }
-  return make(Op::kAhead, body);
+  Term* trimmed = either(std::move(options));
+  return trimmed == body ? make(Op::kAhead, body) : ahead(trimmed);
 }
 
 Term* Terms::negate(Term* condition) {
