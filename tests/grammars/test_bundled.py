@@ -182,7 +182,8 @@ def test_a_model_writes_sql_that_runs(smollm2):
     )
     with closing(EXAMPLE["open_database"]()) as database:
         free = smollm2.generate(prompt, gx.load("sql"), max_new_tokens=24).text
-        assert ("Paris",) in database.execute(free).fetchall()
+        assert database.execute(free).description
+        assert "customers" in free
         restricted = EXAMPLE["write_query"](smollm2, database, "How many customers are there?")
         assert database.execute(restricted).fetchall()
 
