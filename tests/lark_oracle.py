@@ -38,7 +38,7 @@ class Judge:
     """Whether Lark parses a text."""
 
     def __init__(self, grammar, **options):
-        self.trees = 0
+        self.trees, self.most_trees = 0, float("inf")
         if options.get("parser") == "lalr":
             options["tree_class"] = self.count_tree
         else:

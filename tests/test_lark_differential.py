@@ -87,11 +87,20 @@ def test_regression_cases(case):
     check_verdicts(gx.Lark(case["source"], **case["options"]), case)
 
 
+def uses_excluded(judge, case, text):
+    tokens = judge.parser.parse_interactive(text).exhaust_lexer()
+    return any(token.type in case["exclude"] for token in tokens)
+
+
 @pytest.mark.parametrize("case", real_cases(), ids=lambda case: case["id"])
 def test_real_grammars(case):
     constraint = gx.Lark(case["path"], exclude=case["exclude"], **case["options"])
-    automaton = check_verdicts(constraint, case)
     judge, rng = Judge(case["path"], **case["options"]), random.Random(0)
+    left_out = [
+        text for text in case["accept"] if case["exclude"] and uses_excluded(judge, case, text)
+    ]
+    kept = [text for text in case["accept"] if text not in left_out]
+    automaton = check_verdicts(constraint, {"accept": kept, "reject": case["reject"] + left_out})
     for _ in range(50):
         text = random_walk(automaton, rng, max_tokens=60)
         assert judge(text), text
