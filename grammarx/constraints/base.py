@@ -227,6 +227,18 @@ class Union(_Combination):
         return (*common, *paired)
 
 
+def _has_an_impossible_phrase(parts: list[tuple[Constraint, ir.Expr]], limits: Limits) -> bool:
+    """Try the phrases one at a time: the kernel would give up only after every subset of them."""
+    phrases = [expr for part, expr in parts if part._requirements()]
+    others = [expr for part, expr in parts if not part._requirements()]
+    if len(phrases) < 4 or not others:
+        return False
+    # One search for all, joined by a byte that no text holds.
+    unbroken = ir.repeat(ir.byte_set(bytes(byte for byte in range(256) if byte != 0xC0)))
+    trials = [ir.concat([ir.both([p, unbroken, *others]), ir.literal(b"\xc0")]) for p in phrases]
+    return ir.example(ir.concat(trials), limits.max_work) is None
+
+
 class Intersection(_Combination):
     """All of the parts. One, the *subject*, sets what the text is made of; the rest watch it."""
 
@@ -252,9 +264,14 @@ class Intersection(_Combination):
         level = target.watch_level + (not subject._is_regular)
         symbol = subject._lower(replace(target, watch_level=level))
         beside = SideTarget.beside(target, subject._is_json, subject._has_prose)
-        sides = [part._lower_as_side(beside) for part in self._parts if part is not subject]
+        lowered = [(p, p._lower_as_side(beside)) for p in self._parts if p is not subject]
+        sides = [side for _, side in lowered]
         if not sides:
             return symbol
+        if isinstance(symbol, ir.Expr):
+            lowered.append((subject, symbol))
+        if _has_an_impossible_phrase(lowered, target.limits):
+            return ir.NOTHING if self._is_regular else target.rule()
         if isinstance(symbol, ir.Expr):
             return ir.both([symbol, *sides])
         return target.rule([ir.watch(level, ir.both(sides)), symbol, ir.release(level)])

@@ -53,7 +53,7 @@ def up_to(stop: str, target: ir.Target) -> ir.Expr:
 class Until(Constraint):
     """Free text up to and including the marker's first occurrence.
 
-    With `max_tokens`, generation closes it within that many tokens, the marker's included.
+    With `max_tokens`, the marker is forced in time to end within that many tokens.
     """
 
     def __init__(self, marker: str, max_tokens: int | None = None) -> None:

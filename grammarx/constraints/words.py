@@ -79,7 +79,10 @@ class WordConstraint(Constraint):
 def _read_words(sources: Iterable[Words], role: str) -> Iterator[str]:
     for source in sources:
         if isinstance(source, os.PathLike):
-            yield from filter(None, map(str.strip, read_text(Path(source)).split("\n")))
+            lines = read_text(Path(source)).strip()
+            if not lines:
+                raise InvalidConstraintError(f"{source} is empty; put one phrase on each line")
+            yield from filter(None, map(str.strip, lines.split("\n")))
         elif isinstance(source, str | bytes) or not isinstance(source, Iterable):
             yield checked_text(source, role)
         else:

@@ -62,6 +62,10 @@ def test_conditions_stay_inside_their_operand():
     assert (gx.Regex(r"a\b") + gx.Regex("(?<!a)b$") + "c").matches("abc")
 
 
+def test_a_side_does_not_see_past_its_intersection():
+    assert ((NESTED & gx.Regex("a*b*")) + "a").matches("aba")
+
+
 def test_two_grammars_cannot_be_intersected():
     with pytest.raises(gx.UnsupportedError, match="one side must be regular"):
         (NESTED & gx.Phrase("ab")) & ("x" + gx.JsonSchema(Ad))

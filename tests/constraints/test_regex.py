@@ -111,6 +111,7 @@ def test_a_loose_terminal_is_a_superset(pattern):
         ("a$\n?", 0, ["a", "a\n", "a\n\n"]),
         ("(?:a|ab){2}+", 0, ["aa", "aba", "aab"]),
         ("(?>(?:a|ab){2})", 0, ["aa", "aba", "aab"]),
+        ("(?>a(?>c|(?<=a)))b", 0, ["ab", "acb"]),
         (r"\B", 0, [""]),
         (r"(?=.*\d)(?=.*[A-Z])(?!.*\s).{6,}", 0, ["Passw0rd", "passw0rd", "Pass w0rd", "P0"]),
         (r"\ud800|\N{SNOWMAN}", 0, ["☃", "\ufffd"]),

@@ -3,6 +3,8 @@ import pickle
 import random
 import re
 import string
+from functools import reduce
+from operator import and_
 
 import pytest
 from oracle import BYTES, allowed, passes, random_walk, vocabulary_of
@@ -133,9 +135,7 @@ def test_walks_never_leak_a_banned_word():
 
 def test_twenty_phrases_in_free_text():
     words = [f"{letter}{letter}ord" for letter in string.ascii_lowercase[:20]]
-    constraint = gx.Phrase(words[0])
-    for word in words[1:]:
-        constraint &= gx.Phrase(word)
+    constraint = reduce(and_, map(gx.Phrase, words))
     text = random_walk(gx.compile(constraint, gpt2()[0]), random.Random(0), max_tokens=70)
     assert all(re.search(rf"(?a)\b{word}\b", text) for word in words)
 
@@ -158,10 +158,11 @@ def test_ten_thousand_banned_words():
         gx.Phrase("cure") & gx.Avoid("CURE"),
         gx.Ordered("a", "miracle cure") & gx.Avoid("cure"),
         gx.Regex("[0-9]+") & gx.Phrase("whey"),
+        reduce(and_, map(gx.Phrase, string.ascii_lowercase), gx.Avoid("q")),
         gx.JsonSchema({"type": "integer"}) & gx.Phrase("whey"),
         gx.JsonSchema({"enum": ["miracle"]}) & gx.Avoid("miracle"),
     ],
-    ids=repr,
+    ids=lambda constraint: repr(constraint)[:40],
 )
 def test_a_contradiction_fails_to_compile(constraint):
     with pytest.raises(gx.EmptyLanguageError):
@@ -199,6 +200,15 @@ def test_keys_are_read_and_prose_may_hold_backslashes():
     assert not ((gx.Until(":") + STRING) & gx.Avoid("cure")).matches(r'\cure:""')
 
 
+@pytest.mark.parametrize("prose", [gx.Regex(".*") + STRING, STRING + gx.Regex(".*")])
+def test_prose_that_may_end_anywhere_can_be_watched(prose):
+    constraint = prose & gx.Avoid("cure") & gx.Phrase("whey")
+    assert constraint.matches(random_walk(gx.compile(constraint, BYTES), random.Random(0)))
+    assert constraint.matches(r'"whey\u2014cure\u00e9 cureλ"')
+    assert not constraint.matches(r'"whey cure\u0964"')
+    assert not constraint.matches(r'"whey\u03bb"')
+
+
 @pytest.mark.parametrize("opening", ["", "n:"])
 def test_walks_beside_json_cannot_dodge_a_ban(opening):
     vocabulary = vocabulary_of(*'"\\nab :', "\\u006", "1", "2", "\\n", "ab", '"a', 'b"')
@@ -218,6 +228,9 @@ def test_a_word_list_as_people_save_it(tmp_path):
     assert gx.Avoid(path, "best") == gx.Avoid("miracle", "magic cure", "best")
     with pytest.raises(gx.InvalidConstraintError, match=r"missing\.txt"):
         gx.Phrase(tmp_path / "missing.txt")
+    path.write_text("\n")
+    with pytest.raises(gx.InvalidConstraintError, match="is empty"):
+        gx.Avoid(path)
 
 
 @pytest.mark.parametrize(
