@@ -43,14 +43,14 @@ def test_regression_case(case):
 
 
 def test_official_suite():
-    assert outcomes(outside_cases("schema-suite.jsonl"), any_order=True)[RIGHT] >= 300
+    assert outcomes(outside_cases("schema-suite.jsonl"), any_order=True)[RIGHT] >= 336
 
 
 def test_real_schemas():
     cases = outside_cases("maskbench.jsonl.xz", 400)
     counts = outcomes([c for c in cases if c["accept"] or c["reject"]], any_order=False)
-    assert counts[RIGHT] >= 300
-    assert counts[RIGHT] + counts[KEY_ORDER] >= 300
+    assert counts[RIGHT] >= 331
+    assert counts[RIGHT] + counts[KEY_ORDER] >= 335
 
 
 def test_walks_over_real_schemas():

@@ -59,6 +59,8 @@ class Row(TypedDict):
 @pytest.mark.parametrize(
     "annotation",
     [
+        Annotated[Decimal, pydantic.Field(ge=1, max_digits=5, decimal_places=2)],
+        Annotated[Decimal, pydantic.Field(max_digits=3)],
         *[Owner, Point, Row, Colour, Literal[1, "a"], int | None, list[int], tuple[int, str]],
         *[
             set[tuple[int, bool]],

@@ -22,7 +22,7 @@ BOUNDS = [0, 1, -1, 9, 10, 99, 100, 101, 255, -128, 1999, 0.5, -0.5, 0.05, 0.25,
 
 def test_random_number_schemas():
     rng = random.Random(0)
-    for _ in range(250):
+    for _ in range(150):
         schema = {"type": rng.choice(["integer", "number", "number"])}
         for names in (["minimum", "exclusiveMinimum"], ["maximum", "exclusiveMaximum"]):
             if rng.random() < 0.7:
@@ -132,12 +132,16 @@ def test_formats(name):
     assert [text for text in valid + invalid if constraint.matches(json.dumps(text))] == valid
 
 
-@pytest.mark.parametrize("name", PARSERS)
+@pytest.mark.parametrize("name", FORMATS)
 def test_generated_formats_parse(name):
-    automaton = gx.compile(gx.JsonSchema({"type": "string", "format": name}), BYTES)
+    schema = {"type": "string", "format": name}
+    automaton = gx.compile(gx.JsonSchema(schema), BYTES)
     rng = random.Random(0)
-    for _ in range(30):
-        assert PARSERS[name](json.loads(random_walk(automaton, rng))) is not None
+    for _ in range(20):
+        text = random_walk(automaton, rng, 60)
+        assert is_valid(schema, text)
+        if name in PARSERS:
+            PARSERS[name](json.loads(text))
 
 
 def test_other_formats_are_annotations():

@@ -101,6 +101,8 @@ class Logic:
                 node.shapes = node.expand() if node.expand else self._derive(node)
             finally:
                 del self._expanding[node]
+        # It refers back to the reader, which would leave all this to the cycle collector.
+        node.expand = None
         return node.shapes
 
     def _derive(self, node: Node) -> Shapes:

@@ -59,6 +59,7 @@ class _Lowering:
                 if isinstance(shape, (Array, Object)):
                     for container in self._container(level, shape):
                         add(rule, [container])
+        self._contexts.clear()  # They refer back to this object.
         return start
 
     def _rule(self, level: int, node: Node) -> int:

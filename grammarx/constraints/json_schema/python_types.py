@@ -10,11 +10,19 @@ from pydantic_core import core_schema
 
 from grammarx.errors import InvalidConstraintError, NoValidOutputError
 
-_KEY_PATTERNS = {
+_AS_STRINGS = {
     "int": "^(0|-?[1-9][0-9]*)$",
     "float": r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$",
     "bool": "^(true|false)$",
 }
+
+
+def _fixed_point(digits: int | None, places: int) -> JsonSchemaValue:
+    rules: JsonSchemaValue = {"multipleOf": float(f"1e-{places}")}
+    if digits is not None:
+        bound = 10 ** (digits - places)
+        rules |= {"exclusiveMinimum": -bound, "exclusiveMaximum": bound}
+    return rules
 
 
 class _Generator(GenerateJsonSchema):
@@ -33,9 +41,19 @@ class _Generator(GenerateJsonSchema):
         result = super().dict_schema(schema)
         if "patternProperties" in result:
             result["additionalProperties"] = False
-        if pattern := _KEY_PATTERNS.get(schema.get("keys_schema", {}).get("type", "")):
+        if pattern := _AS_STRINGS.get(schema.get("keys_schema", {}).get("type", "")):
             result["propertyNames"] = {"pattern": pattern}
         return result
+
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
+        number, string = super().decimal_schema(schema)["anyOf"]
+        digits, places = schema.get("max_digits"), schema.get("decimal_places")
+        if digits is not None or places is not None:
+            splits = range((digits or 0) + 1) if places is None else [places]
+            return {**number, "anyOf": [_fixed_point(digits, each) for each in splits]}
+        if number != {"type": "number"}:
+            return dict(number)
+        return {"anyOf": [number, string | {"pattern": _AS_STRINGS["float"]}]}
 
     def uuid_schema(self, schema: core_schema.UuidSchema) -> JsonSchemaValue:
         result = super().uuid_schema(schema)
