@@ -89,8 +89,8 @@ def test_added_tokens_are_text_and_special_tokens_are_not(tokenizer):
 
 def test_mid_text_encoding_is_the_usual_split(tokenizer):
     vocab = gx.Vocabulary.from_tokenizer(tokenizer)
-    usual = tokenizer.encode("Say yes to the world", add_special_tokens=False)
-    assert vocab._encode(b" yes to the world") == usual[-4:]
+    _, *usual = tokenizer.encode("The quick brown fox", add_special_tokens=False)
+    assert vocab._encode(b" quick brown fox") == usual
     for text in [b"hello", b"a  b ", b"x<think>y", "é".encode()]:
         assert b"".join(vocab._texts[i] for i in vocab._encode(text)) == text
 

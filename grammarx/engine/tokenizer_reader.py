@@ -105,7 +105,9 @@ class TokenizerReader:
     def encoder(self) -> MidTextEncoder:
         """A second tokenizer around the same model, without padding, truncation or prefixes."""
         normalizers = flatten(_config(self._backend.normalizer), "normalizers")
-        splitters = list(flatten(_config(self._backend.pre_tokenizer), "pretokenizers"))
+        steps = flatten(_config(self._backend.pre_tokenizer), "pretokenizers")
+        # T5 splits spaces away, and then relies on the prefix to put one before each word.
+        splitters = [step for step in steps if step["type"] != "WhitespaceSplit"]
         for step in splitters:
             if step["type"] == "Metaspace":
                 step["prepend_scheme"] = "never"
