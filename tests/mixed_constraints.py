@@ -39,6 +39,27 @@ CONSTRAINTS = {
         {"type": "array", "items": {"type": "string", "pattern": "^1+a$"}, "uniqueItems": True},
         whitespace="compact",
     ),
+    "unique, of unequal length": gx.JsonSchema(
+        {
+            "type": "array",
+            "items": {"enum": ["a" * 12, "b", [1]]},
+            "uniqueItems": True,
+            "minItems": 2,
+        }
+    ),
+    "many members": gx.JsonSchema(
+        {
+            "properties": {
+                a + b + c: {"const": 1} for a in "abc" for b in "abclet" for c in ("", "a", "bc")
+            }
+        }
+        | {"type": "object", "required": ["ct"], "minProperties": 2, "maxProperties": 5},
+        whitespace="compact",
+    ),
+    "many members in any order": gx.JsonSchema(
+        {"items": {"enum": [a * 10 + b for a in (0, 1, 8, 9, 10, 11, 18) for b in (0, 1, 8, 9)]}}
+        | {"type": "array", "uniqueItems": True, "minItems": 3},
+    ),
     "unique numbers": gx.JsonSchema(
         {"type": "array", "items": {"type": "integer", "minimum": 8, "maximum": 12}}
         | {"uniqueItems": True, "minItems": 4},

@@ -6,17 +6,27 @@ namespace grammarx {
 namespace {
 
 class CollectionMachine : public Machine {
-  enum Phase : uint32_t { kStart, kBeforeKey, kAfterKey, kBeforeValue, kAfterEntry, kDone };
+  enum Phase : uint32_t {
+    kStart,
+    kBeforeKey,
+    kInKey,  // some members' keys have the same first `depth` bytes, and those have been read
+    kAfterUnknownKey,
+    kAfterKey,
+    kBeforeValue,
+    kAfterEntry,
+    kDone,
+  };
   using Bits = Span<uint64_t>;
   struct Key {
     Phase phase;
-    uint32_t entry;     // from kAfterKey to kBeforeValue: a member, or past them a class
-    uint32_t position;  // the first of `ordered_` that may still come
-    uint32_t in_order;  // set in a search: a free member rules out the optional ones before it
-    uint64_t count;     // entries so far; stops at `least` if there is no maximum
-    uint64_t classes;   // the required classes that have appeared
-    const Bits* taken;  // which of `free_` have appeared
-    Term* seen;         // the other keys so far
+    uint32_t entry;  // a member, or past them a class; for kInKey, the first place in `sorted_`
+    uint32_t end, depth;  // for kInKey
+    uint32_t position;    // the first of `ordered_` that may still come
+    uint32_t in_order;    // set in a search: a free member rules out the optional ones before it
+    uint64_t count;       // entries so far; stops at `least` if there is no maximum
+    uint64_t classes;     // the required classes that have appeared
+    const Bits* taken;    // which of `free_` have appeared
+    Term* seen;           // the other keys so far
   };
 
  public:
@@ -25,7 +35,9 @@ class CollectionMachine : public Machine {
     for (uint32_t i = 0; i < rule.members.size(); ++i) {
       const auto& member = rule.members[i];
       if (!member.ordered && member.required) required_free_.push_back(uint32_t(free_.size()));
-      (member.ordered ? ordered_ : free_).push_back(i);
+      std::vector<uint32_t>& kind = member.ordered ? ordered_ : free_;
+      places_.push_back(uint32_t(kind.size()));
+      kind.push_back(i);
       keys_.push_back(terms_.literal(member.key));
       if (member.ordered && member.required) mandatory_end_ = ordered_.size();
     }
@@ -34,11 +46,15 @@ class CollectionMachine : public Machine {
       if (keys_.back()->is(Term::kOpen)) throw BadInput("a class of keys has an open condition");
       required_classes_ |= uint64_t{rule.others[i].required} << i;
     }
+    next_required_.assign(ordered_.size() + 1, uint32_t(ordered_.size()));
+    for (uint32_t i = uint32_t(ordered_.size()); i-- > 0;) {
+      next_required_[i] = rule.members[ordered_[i]].required ? i : next_required_[i + 1];
+    }
     separator_ = terms_.convert(*rule.separator);
     closer_ = terms_.convert(*rule.closer);
     link_ = rule.link ? terms_.convert(*rule.link) : terms_.empty;
-    first_ = {kStart,     0, 0, 0, 0, 0, bits(std::vector<uint64_t>((free_.size() + 63) / 64)),
-              terms_.dead};
+    first_.taken = bits(std::vector<uint64_t>((free_.size() + 63) / 64));
+    first_.seen = terms_.dead;
   }
 
   Local* start() override { return locals_[first_]; }
@@ -55,6 +71,9 @@ class CollectionMachine : public Machine {
         return;
       case kBeforeKey:
         return expand_keys(key, out);
+      case kInKey:
+        return expand_members(key, out);
+      case kAfterUnknownKey:
       case kAfterKey:
         if (value_of(key.entry)) return scan(link_, kBeforeValue);
         return out.push_back(Move::jump(at(key, kAfterEntry)));
@@ -84,6 +103,11 @@ class CollectionMachine : public Machine {
         }
         return best;
       }
+      case kInKey:
+        return cheapest_member(key);
+      case kAfterUnknownKey:
+        // At worst the key is the shortest, which the completion would have liked to use.
+        return plus(value_cost(key.entry), rest_cost(with_shortest_key(key)));
       case kAfterKey:
         return plus(value_cost(key.entry), rest_cost(key));
       case kBeforeValue:
@@ -115,15 +139,12 @@ class CollectionMachine : public Machine {
     Key key = locals_.key(local);
     size_t left = free_.size();
     for (uint64_t word : *key.taken) left -= count_bits(word);
-    if (left > kMembersInAnyOrder) key.in_order = 1;
-    return locals_[key];
+    if (left > kMembersInAnyOrder && key.phase != kInKey) key.in_order = 1;
+    return locals_[key.phase == kAfterUnknownKey ? with_shortest_key(key) : key];
   }
 
   Local* record(Local* next, const std::string* text) override {
-    if (!text) return next;
-    Key key = locals_.key(next);
-    key.seen = terms_.either({key.seen, terms_.literal(*text)});
-    return locals_[key];
+    return text ? locals_[with_key(locals_.key(next), *text)] : next;
   }
 
   // The keys that a shortest completion would use next: taking one now makes it use another.
@@ -154,7 +175,7 @@ class CollectionMachine : public Machine {
 
   Local* at(Key key, Phase phase) {
     if (phase == kDone) key = first_;
-    if (phase != kAfterKey && phase != kBeforeValue) key.entry = 0;
+    if (phase != kBeforeValue) key.entry = 0;
     key.phase = phase;
     return locals_[key];
   }
@@ -171,33 +192,137 @@ class CollectionMachine : public Machine {
            std::all_of(required_free_.begin(), required_free_.end(), appeared);
   }
 
-  void expand_keys(Key key, Moves& out) {
+  Key with_key(Key key, const std::string& text) {
+    key.phase = kAfterKey;
+    key.seen = terms_.with_text(key.seen, text);
+    return key;
+  }
+
+  // Stands in for an unknown key, where more keys must follow and so it matters.
+  Key with_shortest_key(const Key& key) {
+    if (key.count >= rule_.least) return key;
+    std::vector<std::string> shortest = spare_keys(key.entry, key.seen, 1);
+    return shortest.empty() ? key : with_key(key, shortest[0]);
+  }
+
+  Key after_key(Key key, size_t entry) const {
     if (rule_.most != kUnbounded || key.count < rule_.least) ++key.count;
-    auto after = [&](Key next, size_t entry) {
-      next.entry = uint32_t(entry);
-      return at(next, kAfterKey);
+    key.phase = entry < rule_.members.size() ? kAfterKey : kAfterUnknownKey;
+    key.entry = uint32_t(entry);
+    key.end = key.depth = 0;
+    return key;
+  }
+
+  // Calls `visit(member)` for each member that may come next, among those that `key` stands for.
+  template <class Visit>
+  void each_member(const Key& key, Visit visit) {
+    size_t ordered_end = std::min<size_t>(ordered_.size(), next_required_[key.position] + 1);
+    size_t free_end = key.position < mandatory_end_ ? 0 : free_.size();
+    for (uint32_t i : required_free_) {
+      if (key.in_order && !has(key, i)) free_end = std::min<size_t>(free_end, i + 1);
+    }
+    auto offer = [&](uint32_t member) {
+      uint32_t place = places_[member];
+      if (rule_.members[member].ordered ? place >= key.position && place < ordered_end
+                                        : place < free_end && !has(key, place)) {
+        visit(member);
+      }
     };
-    for (Key next = key; next.position < ordered_.size();) {
-      uint32_t member = ordered_[next.position++];
-      out.push_back(Move::scan(keys_[member], after(next, member)));
-      if (rule_.members[member].required) break;
+    if (key.phase == kInKey) {
+      work.spend((key.end - key.entry) / 32);
+      std::for_each(sorted_.begin() + key.entry, sorted_.begin() + key.end, offer);
+      return;
     }
-    if (key.position < mandatory_end_) return;
-    std::vector<uint64_t> taken(key.taken->begin(), key.taken->end());
-    for (size_t i = 0; i < free_.size(); ++i) {
-      if (has(key, i)) continue;
-      Key next = key;
-      taken[i / 64] ^= uint64_t{1} << (i % 64);
+    std::for_each(ordered_.begin() + key.position, ordered_.begin() + ordered_end, offer);
+    std::for_each(free_.begin(), free_.begin() + free_end, offer);
+  }
+
+  // `taken` is room for the bits of the result, which is not interned.
+  Key after_member(const Key& key, uint32_t member, std::vector<uint64_t>& taken) const {
+    Key next = after_key(key, member);
+    taken.assign(key.taken->begin(), key.taken->end());
+    size_t place = places_[member];
+    if (rule_.members[member].ordered) {
+      next.position = uint32_t(place + 1);
+      return next;
+    }
+    for (size_t i = key.in_order ? 0 : place; i <= place; ++i)
+      taken[i / 64] |= uint64_t{1} << i % 64;
+    return next;
+  }
+
+  Cost cheapest_member(const Key& key) {
+    Cost best = kNever;
+    std::optional<Cost> after_optional;  // alike for all of them, once there are enough entries
+    std::vector<uint64_t> taken;
+    each_member(key, [&](uint32_t member) {
+      auto rest = [&] {
+        Key next = after_member(key, member, taken);
+        Bits view(taken);
+        next.taken = &view;
+        return rest_cost(next);
+      };
+      bool is_alike = !rule_.members[member].required && key.count + 1 >= rule_.least;
+      if (is_alike && !after_optional) after_optional = rest();
+      Cost own = member_cost(member);
+      if (own != kNever)
+        best = std::min(best, plus(own - key.depth, is_alike ? *after_optional : rest()));
+    });
+    return best;
+  }
+
+  // A few members are offered one by one. Many are narrowed down by their keys' bytes, or writing
+  // n of them would take n * n moves.
+  void expand_members(Key key, Moves& out) {
+    constexpr size_t kFewMembers = 24;
+    auto text = [&](uint32_t member) { return std::string_view(rule_.members[member].key); };
+    std::vector<uint32_t> members;
+    each_member(key, [&](uint32_t member) { members.push_back(member); });
+    bool few = members.size() <= kFewMembers || key.in_order;
+    ByteSet bytes;
+    std::vector<uint64_t> taken;
+    for (uint32_t member : members) {
+      if (!few && text(member).size() > key.depth) {
+        bytes.add(static_cast<uint8_t>(text(member)[key.depth]));
+        continue;
+      }
+      Key next = after_member(key, member, taken);
       next.taken = bits(taken);
-      out.push_back(Move::scan(keys_[free_[i]], after(next, free_[i])));
-      if (!key.in_order) taken[i / 64] ^= uint64_t{1} << (i % 64);
-      if (key.in_order && rule_.members[free_[i]].required) break;
+      Term* rest = key.depth ? terms_.literal(text(member).substr(key.depth)) : keys_[member];
+      out.push_back(Move::scan(rest, locals_[next]));
     }
-    for (size_t i = 0; i < rule_.others.size(); ++i) {
+    if (few) return;
+    if (sorted_.empty()) {
+      for (uint32_t i = 0; i < rule_.members.size(); ++i) sorted_.push_back(i);
+      std::sort(sorted_.begin(), sorted_.end(), [&](auto a, auto b) { return text(a) < text(b); });
+    }
+    auto begin = sorted_.begin() + key.entry;
+    auto end = key.phase == kInKey ? sorted_.begin() + key.end : sorted_.end();
+    bytes.each([&](uint8_t byte) {
+      auto past = [&](int limit) {
+        return std::partition_point(begin, end, [&](uint32_t member) {
+          return text(member).size() <= key.depth || uint8_t(text(member)[key.depth]) <= limit;
+        });
+      };
+      auto from = past(byte - 1), to = past(byte);
+      std::string_view low = text(*from), high = text(to[-1]);
       Key next = key;
+      next.phase = kInKey;
+      next.entry = uint32_t(from - sorted_.begin());
+      next.end = uint32_t(to - sorted_.begin());
+      next.depth = uint32_t(std::mismatch(low.begin(), low.end(), high.begin(), high.end()).first -
+                            low.begin());
+      Term* shared = terms_.literal(low.substr(key.depth, next.depth - key.depth));
+      out.push_back(Move::scan(shared, locals_[next]));
+    });
+  }
+
+  void expand_keys(const Key& key, Moves& out) {
+    expand_members(key, out);
+    for (size_t i = 0; i < rule_.others.size() && key.position >= mandatory_end_; ++i) {
+      Key next = after_key(key, rule_.members.size() + i);
       next.classes |= required_classes_ & uint64_t{1} << i;
-      size_t entry = rule_.members.size() + i;
-      out.push_back(Move::recorded(keys_[entry], excluded(key.seen), after(next, entry)));
+      out.push_back(Move::recorded(keys_[next.entry], excluded(key.seen), locals_[next]));
     }
   }
 
@@ -284,10 +409,13 @@ class CollectionMachine : public Machine {
   Terms& terms_;
   Locals<Key> locals_;
   Interner<Bits> bitsets_;
-  Key first_;
+  Key first_{};
   TermList keys_;  // per member, then per class
   Term *separator_, *closer_, *link_, *member_keys_ = nullptr;
   std::vector<uint32_t> ordered_, free_;  // members
+  std::vector<uint32_t> sorted_;          // members by key; made if there are many
+  std::vector<uint32_t> places_;          // per member, its place in `ordered_` or `free_`
+  std::vector<uint32_t> next_required_;   // per place in `ordered_`
   std::vector<uint32_t> required_free_;   // places in `free_`
   size_t mandatory_end_ = 0;              // past the last required place in `ordered_`
   uint64_t required_classes_ = 0;

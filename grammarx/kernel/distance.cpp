@@ -20,23 +20,33 @@ bool is_known(Term* term) { return term->is(Term::kSimple) || term->is(Term::kMe
 
 // Best-first, and greedy enough to find one of the 20! orders of twenty phrases at once. It stops
 // at the first term whose distance is known; if there is none, all that it saw are dead.
+// Where atoms overlap, a plan is worked out afresh after each token and must still get shorter, so
+// there the search is A*, and exact.
 void search(Terms& terms, Term* start) {
   struct Step {
     Term* from;
     uint8_t byte;
+    Cost spent;
+  };
+  auto estimate = [&](Term* term) {
+    if (!terms.atoms_overlap()) return times(2, term->guess);
+    return is_known(term) ? distance(terms, term) : term->shortest;
   };
   using Entry = std::tuple<Cost, Cost, uint64_t, Cost, Term*>;  // rank, guess, age, bytes so far
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
   Map<Term*, Step> reached;
   TermList seen;
-  auto reach = [&](Term* term, Step step, Cost spent) {
-    if (!reached.insert(term, step)) return false;
+  auto reach = [&](Term* term, Step step) {
+    if (!reached.insert(term, step)) {
+      if (!terms.atoms_overlap() || reached.find(term)->spent <= step.spent) return false;
+      *reached.find(term) = step;
+    }
     work.spend(4);
     seen.push_back(term);
-    queue.emplace(plus(spent, times(2, term->guess)), term->guess, seen.size(), spent, term);
+    queue.emplace(plus(step.spent, estimate(term)), term->guess, seen.size(), step.spent, term);
     return true;
   };
-  reach(start, {}, 0);
+  reach(start, {});
   while (!queue.empty()) {
     Entry entry = queue.top();
     queue.pop();
@@ -54,7 +64,7 @@ void search(Terms& terms, Term* start) {
     each_class(term, [&](uint8_t byte) {
       Term* next = terms.derive(term, byte);
       if (is_known(next) && distance(terms, next) == kNever) return true;
-      if (!reach(next, {term, byte}, std::get<3>(entry) + 1) || next->guess >= term->guess) {
+      if (!reach(next, {term, byte, std::get<3>(entry) + 1}) || next->guess >= term->guess) {
         return true;
       }
       queue.push(entry);  // progress: the other moves can wait, and are rarely needed

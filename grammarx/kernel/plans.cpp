@@ -18,7 +18,7 @@ State* Plans::next(State* state) {
     Cost cost = config.term->first.empty() ? kNever : session_.cost(config);
     if (cost == kNever || cost > best) return;
     Term* term = session_.language(config);
-    if (term->is(Term::kOpen) && session_.is_last(config.row)) term = terms.as_last(term);
+    if (term->is(Term::kOpen) && session_.is_last(config.row)) term = terms.closed(term);
     if (!term->is(Term::kOpen)) {
       if (!term->nullable()) offer(best_byte(terms, term), cost);
       return;
@@ -28,7 +28,7 @@ State* Plans::next(State* state) {
       return best != cost || !candidates.has(byte);
     });
   });
-  if (best == kNever) throw std::logic_error("a live state has no completion");
+  if (best == kNever) throw NoCompletion{};
   const auto& order = preferred_bytes();
   char byte =
       *std::find_if(order.begin(), order.end(), [&](uint8_t b) { return candidates.has(b); });

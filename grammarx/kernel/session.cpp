@@ -165,8 +165,7 @@ Cost Session::cost(const Config& config) {
   if (!row || config.term->dead()) return kNever;
   Term* term = language(config);
   if (term->is(Term::kSimple)) return plus(term->shortest, completions.cost(row, terms.empty));
-  return cost(exits(terms, term->is(Term::kOpen) && is_last(row) ? terms.as_last(term) : term),
-              row);
+  return cost(exits(terms, term->is(Term::kOpen) && is_last(row) ? terms.closed(term) : term), row);
 }
 
 Cost Session::cost(Span<Exit> ways_out, Row* row) {

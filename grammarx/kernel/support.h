@@ -72,6 +72,7 @@ struct ByteSet {
   }
   bool has(unsigned byte) const { return words[byte >> 6] >> (byte & 63) & 1; }
   void add(unsigned byte) { words[byte >> 6] |= uint64_t{1} << (byte & 63); }
+  void remove(unsigned byte) { words[byte >> 6] &= ~(uint64_t{1} << (byte & 63)); }
   bool empty() const { return !(words[0] | words[1] | words[2] | words[3]); }
   bool meets(const ByteSet& other) const { return !(*this & other).empty(); }
   bool operator==(const ByteSet& other) const { return words == other.words; }

@@ -72,7 +72,7 @@ class Tables {
   // `term` as the completion table must see it between two tokens.
   Term* outlook(Term* term, Follow follow) {
     term = terms.between_tokens(term);
-    return follow == Follow::kNothing ? terms.as_last(term) : term;
+    return follow == Follow::kNothing ? terms.closed(term) : term;
   }
   size_t bytes_used() const {
     return terms.bytes_used() + tables_.bytes() + runs_.bytes() + trails_.bytes() + cuts_.bytes();

@@ -255,6 +255,26 @@ Term* Terms::either(TermList options) {
   return options.size() == 1 ? options[0] : make({Op::kEither, options});
 }
 
+Term* Terms::with_text(Term* texts, std::string_view text) {
+  TermList path;
+  for (; path.size() < text.size() && texts->first.has(uint8_t(text[path.size()]));) {
+    path.push_back(texts);
+    texts = derive(texts, uint8_t(text[path.size() - 1]));
+  }
+  Term* result = either({texts, literal(text.substr(path.size()))});
+  for (size_t i = path.size(); i-- > 0;) {
+    TermList options{concat(literal(text.substr(i, 1)), result)};
+    for (Term* option : operands(Op::kEither, path[i])) {
+      ByteSet others = option->first;
+      others.remove(uint8_t(text[i]));
+      if (option->op == Op::kBytes) options.push_back(bytes(others));
+      if (option->op != Op::kBytes && others == option->first) options.push_back(option);
+    }
+    result = either(std::move(options));
+  }
+  return result;
+}
+
 Term* Terms::prefer(const TermList& options) {
   TermList kept = options;
   remove(kept, dead);

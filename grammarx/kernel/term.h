@@ -82,6 +82,8 @@ class Terms {
   Term* literal(std::string_view text);
   Term* concat(Term* head, Term* tail);
   Term* either(TermList options);
+  // A finite set and one more text. The set stays a trie, so adding n texts is not quadratic.
+  Term* with_text(Term* texts, std::string_view text);
   Term* both(TermList parts);
   Term* minus(Term* kept, Term* removed);
   Term* repeat(Term* body, uint64_t least, uint64_t most, bool lazy = false);
@@ -99,9 +101,8 @@ class Terms {
   // `term` between two tokens, where the rest must be spelled with whole tokens.
   Term* between_tokens(Term* term) { return spelling_ ? respell(term) : term; }
   bool tracks_spelling() const { return spelling_; }
-  // `term` as the last lexeme. Closing it spares finding all its exits, but the one found may not
-  // be the nearest, which plans cannot afford where a token's end may fall inside an atom.
-  Term* as_last(Term* term) { return atoms_overlap_ ? term : closed(term); }
+  // Whether a token may end inside what a completion took for one atom.
+  bool atoms_overlap() const { return atoms_overlap_; }
   // `term` without its repeats' upper bounds over `threshold`; `bound` drops to the least of them.
   // The two terms agree on all texts of up to `bound` bytes.
   Term* relax(Term* term, uint64_t threshold, uint64_t& bound);

@@ -22,6 +22,9 @@ struct LimitPassed : std::runtime_error {
   const char* limit;
 };
 
+// A search took distinct keys to be available that a guard rules out; see docs/limits.md.
+struct NoCompletion {};
+
 struct OverBudget {
   uint64_t given, needed;
 };

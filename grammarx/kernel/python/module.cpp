@@ -21,6 +21,11 @@ void translate(const std::exception_ptr& thrown, void*) {
     set_error("InvalidInputError", error.what());
   } catch (const LimitPassed& error) {
     set_error("LimitError", error.what(), "limit"_a = error.limit);
+  } catch (const NoCompletion&) {
+    set_error("UnsupportedError",
+              "the other side of an & leaves too few distinct items or keys to finish the text; "
+              "list the values that remain in an enum",
+              "feature"_a = "uniqueItems");
   } catch (const OverBudget& error) {
     std::string needed = std::to_string(error.needed);
     set_error("BudgetError",
