@@ -1,0 +1,220 @@
+"""Large inputs at a tenth and at full size, and hostile ones, each in a process of its own.
+
+    python benchmarks/stress.py [NAME ...]
+
+Times are CPU seconds for compiling and for every mask, on Llama 3's vocabulary. Memory is how far
+the process's peak grew. A size fails unless its bound holds exactly.
+"""
+
+import functools
+import json
+import multiprocessing
+import operator
+import random
+import resource
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import grammarx as gx
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from oracle import passes
+from tokenizers_for_tests import llama3
+
+VOCABULARY, encode = llama3()
+INTEGER = {"type": "integer"}
+
+
+def judge(constraint, valid, invalid):
+    automaton = gx.compile(constraint, VOCABULARY)
+    assert passes(automaton, encode(valid))
+    assert not passes(automaton, encode(invalid))
+
+
+def judge_json(schema, valid, invalid, **options):
+    judge(gx.JsonSchema(schema, **options), json.dumps(valid), json.dumps(invalid))
+
+
+def closed(properties):
+    return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+def source_bytes(size):
+    fields = {f"field{i}": {"type": "string", "maxLength": i + 1} for i in range(100)}
+    groups = size // len(json.dumps(closed(fields)))
+    text = json.dumps(closed({f"g{i}": closed(fields) for i in range(groups)}))
+    judge_json(text, {"g3": {"field2": "abc"}}, {"g3": {"field2": "abcd"}})
+
+
+def enum_values(size):
+    judge_json({"enum": [f"item {i}" for i in range(size)]}, f"item {size - 1}", f"item {size}")
+
+
+def max_length(size):
+    judge_json(
+        {"type": "string", "maxLength": size}, "word " * (size // 5), "word " * (size // 5) + "s"
+    )
+
+
+def max_items(size):
+    judge_json({"type": "array", "items": INTEGER, "maxItems": size}, [7] * size, [7] * (size + 1))
+
+
+def nested_maxima(size):
+    schema = {"type": "string", "maxLength": size}
+    for _ in range(3):
+        schema = {"type": "array", "items": schema, "maxItems": size}
+    judge_json(schema, [[["a", "b"]], []], [[[1]]])
+
+
+def optional_properties(size, **options):
+    every = {f"name{i}": i for i in range(size)}
+    judge_json(closed(dict.fromkeys(every, INTEGER)), every, {f"name{size}": 1}, **options)
+
+
+def tools(size):
+    definitions = [
+        {"name": f"tool{i}", "inputSchema": closed({f"x{i}": INTEGER})} for i in range(size)
+    ]
+    calls = [{"name": f"tool{i}", "arguments": {f"x{i}": 1}} for i in (size - 1, size)]
+    texts = [f"<tool_call>\n{json.dumps(call)}\n</tool_call>" for call in calls]
+    judge(gx.Tools(definitions, choice="required"), *texts)
+
+
+def schema_depth(size):
+    schema, valid = INTEGER, 1
+    for _ in range(size):
+        schema, valid = closed({"a": schema}), {"a": valid}
+    judge_json(schema, valid, {"a": valid})
+
+
+def output_depth(size):
+    judge(gx.JsonSchema({}), "[" * size + "]" * size, "[" * size + "]" * (size + 1))
+
+
+def output_tokens(constraint, opening, piece, closing, size):
+    matcher = gx.compile(constraint, VOCABULARY).matcher(max_tokens=size + 16)
+    mask, tokens = np.empty((1, -(-VOCABULARY.size // 32)), np.int32), encode(piece)
+    for token in encode(opening) + tokens * (size // len(tokens)) + encode(closing):
+        matcher.fill_bitmask(mask, 0)
+        assert matcher.accept(token)
+    assert matcher.is_complete
+
+
+def live_matchers(size):
+    automaton = gx.compile(gx.JsonSchema({"type": "object"}), VOCABULARY)
+    texts = [encode(json.dumps({f"key {i}": ["value"] * 8})) for i in range(size)]
+    matchers = [automaton.matcher() for _ in texts]
+    masks = np.empty((size, -(-VOCABULARY.size // 32)), np.int32)
+    for step in range(max(map(len, texts))):
+        gx.fill_bitmasks(matchers, masks)
+        for matcher, tokens in zip(matchers, texts, strict=True):
+            assert step >= len(tokens) or matcher.accept(tokens[step])
+    assert all(matcher.is_complete for matcher in matchers)
+
+
+def exponential_regex(size):
+    text = "".join(random.Random(0).choices("ab", k=2000))
+    judge(gx.Regex(f"(a|b)*a(a|b){{{size}}}"), f"{text}a{text[:size]}", f"{text}b{text[:size]}")
+
+
+def distinct_schemas(size):
+    for i in range(size):
+        schema = closed({f"name {i}": {"enum": [f"value {i}", i]}})
+        automaton = gx.compile(gx.JsonSchema(schema), VOCABULARY)
+        assert passes(automaton, encode(f'{{"name {i}": "value {i}"}}'))
+
+
+RIGHT_RECURSION = gx.Lark('start: WORD | WORD "," start\nWORD: /[a-z]+/\n%ignore " "')
+SIZES = {
+    "source bytes": (source_bytes, 8 << 20),
+    "enum values": (enum_values, 50_000),
+    "maxLength, filled": (max_length, 100_000),
+    "maxItems, filled": (max_items, 50_000),
+    "nested maxima": (nested_maxima, 10**12),
+    "optional properties, all written": (optional_properties, 2_000),
+    "the same, any order": (functools.partial(optional_properties, any_order=True), 2_000),
+    "tools": (tools, 1_000),
+    "schema depth": (schema_depth, 128),
+    "output depth": (output_depth, 1_000),
+    "output tokens, JSON": (
+        functools.partial(output_tokens, gx.JsonSchema({}), "[", '{"a": "b c"}, ', "1]"),
+        131_072,
+    ),
+    "output tokens, right recursion": (
+        functools.partial(output_tokens, RIGHT_RECURSION, "go", ", on", ""),
+        131_072,
+    ),
+    "live matchers": (live_matchers, 2_048),
+    "(a or b)*a(a or b){n}": (exponential_regex, 30),
+    "distinct schemas": (distinct_schemas, 100_000),
+}
+
+HOSTILE = {
+    "exponential terminal": lambda: gx.Lark('start: X "c"\nX: /(a|b)*a(a|b){30}/'),
+    "empty only after 2^30 states": lambda: gx.Regex("(?=[ab]*a[ab]{30}$)[ab]*b[ab]{30}"),
+    "twenty phrases in JSON": lambda: functools.reduce(
+        operator.and_, [gx.Phrase(f"word{i}") for i in range(20)], gx.JsonSchema(list[str])
+    ),
+    "2^40 schema cases": lambda: gx.JsonSchema(
+        {
+            "allOf": [
+                {"anyOf": [{"required": [f"a{i}"]}, {"required": [f"b{i}"]}]} for i in range(40)
+            ]
+        }
+    ),
+    "2^40 optional parts": lambda: gx.Lark("start: " + " ".join(f'"a{i}"?' for i in range(40))),
+    "100,000 open groups": lambda: gx.Regex("(" * 100_000 + ")" * 100_000),
+}
+
+
+def refusal(make):
+    try:
+        gx.compile(make(), VOCABULARY)
+    except gx.LimitError as error:
+        return error.limit
+    return "compiled"
+
+
+def measure(job, argument):
+    """Runs in a forked child, whose peak starts at what the parent holds now."""
+    ours, theirs = multiprocessing.Pipe()
+
+    def child():
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        result = job(argument)
+        grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+        theirs.send(
+            (result, time.process_time(), grown >> (20 if sys.platform == "darwin" else 10))
+        )
+
+    multiprocessing.get_context("fork").Process(target=child).start()
+    theirs.close()
+    try:
+        result, seconds, megabytes = ours.recv()
+    except EOFError:
+        return None, "failed | failed"
+    return result, f"{seconds:.2f} | {megabytes}"
+
+
+def main(chosen):
+    lines = ["| size | full | a tenth, s | MB | full, s | MB |", "|---|--:|--:|--:|--:|--:|"]
+    print(*lines, sep="\n")
+    for name, (job, size) in SIZES.items():
+        if not chosen or name in chosen:
+            cells = [measure(job, n)[1] for n in (size // 10, size)]
+            lines.append(f"| {name} | {size:,} | {' | '.join(cells)} |")
+            print(lines[-1], flush=True)
+    print("\n| hostile input | limit named | s | MB |\n|---|---|--:|--:|")
+    for name, make in HOSTILE.items():
+        if not chosen or name in chosen:
+            lines.append("| {} | {} | {} |".format(name, *measure(refusal, make)))
+            print(lines[-1], flush=True)
+    return any("failed" in line for line in lines)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
