@@ -2,10 +2,11 @@
 
     python benchmarks/processor.py [--batches 1 32 256] [--prompt-lengths 32 4096]
 
-Each row writes the same JSON, in Llama 3's tokens, over float32 logits on one CPU thread. A step is
+Each row writes the same JSON, in Llama 3's tokens, over float32 logits on the CPU. A step is
 one call: read the last tokens, advance, fill the masks and apply them. XGrammar's processor is its
 own. llguidance ships none, so it gets the least code that does the job with its torch helpers. Both
 mask in place; grammarx returns a copy, and checks the ids for a new prompt or reordered rows.
+Each run makes a new processor. The time is CPU time, so threads gain nothing.
 """
 
 import argparse
@@ -112,14 +113,14 @@ def main():
     for make in engines.values():  # llguidance compiles a torch kernel for one row, and for many.
         for rows in (1, 2):
             step_microseconds(make(rows), rows, 1, tokens, vocabulary.size)
-    print(f"mean CPU time of {len(tokens)} steps, in µs; the best of several runs at small batches")
+    print(f"mean CPU time of {len(tokens)} steps, in µs; the best of 2 runs, or of 9 for one row")
     print(f"{'batch':>6}{'prompt':>8}" + "".join(f"{name:>12}" for name in engines) + "   ratio")
     for rows in arguments.batches:
         for prompt_length in arguments.prompt_lengths:
             ours, *peers = [
                 min(
                     step_microseconds(make(rows), rows, prompt_length, tokens, vocabulary.size)
-                    for _ in range(max(1, min(9, 96 // rows)))
+                    for _ in range(9 if rows == 1 else 2)
                 )
                 for make in engines.values()
             ]

@@ -188,6 +188,11 @@ def test_healing_can_be_turned_off(gpt2):
     assert not gpt2.generate("http:", None, 2, token_healing=False).text.startswith("//")
 
 
+def test_healing_writes_no_banned_token(gpt2):
+    banned = [gpt2.tokenizer.encode(" States")]
+    assert gpt2.generate("I live in the United ", None, 2, bad_words_ids=banned).text[:4] == "King"
+
+
 def test_healing_keeps_the_smallest_budget(gpt2):
     with pytest.raises(gx.BudgetError) as caught:
         gpt2.generate("It was in ", gx.Regex(DATE), 1)

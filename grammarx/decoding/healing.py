@@ -11,7 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import torch
@@ -19,11 +19,13 @@ from transformers import TopPLogitsWarper
 
 from grammarx.decoding.masking import masked
 from grammarx.decoding.options import Options
-from grammarx.decoding.run import sample, start_run
+from grammarx.decoding.run import Run, sample, start_run
 from grammarx.decoding.task import Task
 
 _MAX_DEPTH = 3  # Tokens taken back. A tokenizer seldom splits part of one token into more.
 _MAX_RIVALS = 64  # The likeliest legal longer tokens at each depth; a space has tens of thousands.
+_BANS = ("bad_words_ids", "suppress_tokens", "no_repeat_ngram_size", "sequence_bias")
+_RELY_ON_THE_PROMPT = ("logits_processor", "prefix_allowed_tokens_fn", "begin_suppress_tokens")
 _WORD_BYTE = re.compile(rb"[\w\x80-\xff]")
 # People seldom stop inside a word. For GPT-2, "The child" is about as likely as "The children" and
 # stays; "San Fran" is 400 times less likely than "San Francisco" and is healed.
@@ -33,18 +35,20 @@ _WHOLE_WORD_LOG_ODDS = 5.0
 def heal(model: Any, task: Task, options: Options, generator: torch.Generator | None) -> Task:
     """The task with a better last token, if there is one. It costs at most one forward pass."""
     ends = _extendable_ends(task)
-    if not ends:
+    if not ends or options.passed_on.keys() & _RELY_ON_THE_PROMPT:
         return task
     depth = max(ends)
-    logprobs = start_run(model, None, [task], Options()).stepper.logits(depth + 1)[0]
-    logprobs = logprobs.log_softmax(dim=-1)
+    bans = {name: options.passed_on[name] for name in options.passed_on.keys() & _BANS}
+    run = start_run(model, None, [task], Options(passed_on=bans))
+    logprobs = run.stepper.logits(depth + 1)[0].log_softmax(dim=-1)
     # Each rival is weighed from the same point: `depth` tokens before the prompt's end.
     kept = [0.0]
     for position, token in enumerate(task.prompt_ids[-depth:]):
         kept.append(kept[-1] + float(logprobs[position, token]))
     rivals, weights = [task], [kept[-1] + _weight_as_written(task, logprobs[-1], options)]
     for back, tokens in ends.items():
-        healed = _healed(task, back, tokens, logprobs[depth - back], options)
+        there = logprobs[depth - back]
+        healed = _healed(task, back, _unbanned(run, back, tokens, there), there, options)
         for rival, logprob in islice(healed, _MAX_RIVALS):
             rivals.append(rival)
             weights.append(kept[depth - back] + logprob)
@@ -76,6 +80,12 @@ def _extendable_ends(task: Task) -> dict[int, list[int]]:
         if longer := [token for token in tokens if vocabulary._texts[token] not in (None, tail)]:
             ends[back] = longer
     return ends
+
+
+def _unbanned(run: Run, back: int, tokens: list[int], logprobs: torch.Tensor) -> list[int]:
+    ids: Any = run.stepper.ids[:, :-back]
+    scores: Any = logprobs[None].clone()
+    return list(compress(tokens, run.before(ids, scores)[0, tokens].isfinite().tolist()))
 
 
 def _weight_as_written(task: Task, logprobs: torch.Tensor, options: Options) -> float:
