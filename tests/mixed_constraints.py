@@ -1,4 +1,4 @@
-"""Constraints that between them use every kind of rule, and vocabularies that cut them awkwardly."""
+"""Constraints that use every kind of rule, and vocabularies that cut them awkwardly."""
 
 import random
 
@@ -77,7 +77,7 @@ CONSTRAINTS = {
 
 
 def awkward_vocabulary(constraint, seed, singles=True):
-    """Pieces of valid texts, which cross any boundary. Without `singles`, some bytes are no token."""
+    """Pieces of valid texts, cut anywhere. Unless `singles`, a and 1 are no tokens."""
     rng = random.Random(seed)
     small = vocabulary_of(*'abclet0189 .!+=,:()[]{}"\\', b"\xc3", b"\xa9")
     automaton = gx.compile(constraint, small)

@@ -141,9 +141,7 @@ value: STRING | /[0-9]+/ | "True" | "False" | "[" [value (", " value)*] "]"
 NAME: /[a-z_]+/
 STRING: /"[^"]*"/
 """,
-        [
-            '[get_weather(city="San Francisco", days=3), send_email(to=["ops", "sales"], urgent=True)]'
-        ],
+        ['[get_weather(city="San Francisco", days=3), notify(to=["ops", "sales"], urgent=True)]'],
     ),
 }
 

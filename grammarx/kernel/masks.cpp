@@ -103,12 +103,23 @@ void Masks::take_inside(Table& table, Row* row) {
     worst_ = std::max(worst_, worst);
     return sets_.push_back(table.inside);
   }
-  for (const Group& group : session_.tables->groups(table)) {
+  auto may_end = [&](Term* term) {
     work.spend();
-    Config end{session_.terms.between_tokens(group.end), nullptr, nullptr, row};
-    if (!passes(end, filter_)) continue;
+    Config end{session_.terms.between_tokens(term), nullptr, nullptr, row};
+    if (!passes(end, filter_)) return false;
     worst_ = std::max(worst_, session_.cost(end));
-    sets_.push_back(group.tokens);
+    return true;
+  };
+  const Grouping* grouping = &session_.tables->grouping(table, true);
+  Span<Term*> ends = grouping->slice_ends;
+  size_t passing = std::count_if(ends.begin(), ends.end(), may_end);
+  if (passing > 0 && passing == ends.size) {
+    sets_.push_back(grouping->in_slices);
+  } else if (passing > 0) {
+    grouping = &session_.tables->grouping(table, false);
+  }
+  for (const Group& group : grouping->groups) {
+    if (may_end(group.end)) sets_.push_back(group.tokens);
   }
 }
 

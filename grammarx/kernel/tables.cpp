@@ -15,17 +15,34 @@ class Tables::Walk {
         live_(terms_.new_mark()),
         dead_(terms_.new_mark()) {
     owner.stack_.clear(), owner.crossed_.clear(), owner.found_.clear(), owner.ends_.clear();
+    owner.slice_ends_.clear();
   }
 
-  // Calls `take(token, end state)` for each token below `node` that stays inside the lexeme.
+  // Calls `take(token, end state)` for each token that stays inside the lexeme. If it gives true,
+  // it took slices, and their tokens are in `mask_` instead.
   template <class Take>
-  void below(NodeId node, Term* term, Take take) {
-    children(node, term, take);
-    finish(take);
+  bool run(Term* term, const Cut* cut, bool with_slices, Take take) {
+    // Slices pay only where most letters are allowed. Half of all tokens start with a space.
+    static const ByteSet letters = ByteSet::range('a', 'z');
+    auto is_wide = [](Term* state) { return (state->first & letters).size() > 20; };
+    NodeId space = tokens_.child(tokens_.root, ' ');
+    bool took_slices = false;
+    for (NodeId node : cut->nodes) {
+      bool at_root = node == tokens_.root;
+      if (with_slices && (at_root || node == space) &&
+          (is_wide(term) || (at_root && is_wide(terms_.derive(term, ' '))))) {
+        sliced(term, at_root ? nullptr : &tokens_.nodes[node], take);
+        took_slices = true;
+      } else {
+        children(node, term, take);
+        finish(take);
+      }
+    }
+    return took_slices;
   }
 
-  // The same from the root, or from one of its children, taking slices whole where it can.
-  // They go straight into `mask_`.
+ private:
+  // From the root, or from its child `head`.
   template <class Take>
   void sliced(Term* term, const Tokens::Node* head, Take take) {
     std::array<Term*, Tokens::kWideHead + 1> after;
@@ -62,7 +79,6 @@ class Tables::Walk {
                        [&](TokenId token) { owner_.mask_[token / 32] &= ~(1u << token % 32); });
   }
 
- private:
   // Whether a token may end in `term`, which then counts as an end state.
   bool can_end_token(Term* term) {
     if (term->mark != live_ && term->mark != dead_) {
@@ -119,8 +135,13 @@ class Tables::Walk {
   // inside them; 0 if it is not that simple.
   unsigned run_limit(Term* term, unsigned kind) {
     constexpr size_t kMostStates = 32;
-    TermList states{term}, next;
+    TermList states{term}, next, ends;
+    auto up_to = [&](unsigned length) {
+      owner_.slice_ends_.insert(owner_.slice_ends_.end(), ends.begin(), ends.end());
+      return length;
+    };
     for (unsigned length = 1;; ++length) {
+      ends.insert(ends.end(), states.begin(), states.end());
       bool all_alive = true;
       next.clear();
       for (Term* state : states) {
@@ -130,9 +151,9 @@ class Tables::Walk {
         next.insert(next.end(), run.next.begin(), run.next.end());
       }
       sort_unique(next);
-      if (next.empty()) return length;
+      if (next.empty()) return up_to(length);
       if (!all_alive || next.size() > kMostStates) return 0;
-      if (next == states || length > Tokens::kLongestRun) return Tokens::kLongestRun + 1;
+      if (next == states || length > Tokens::kLongestRun) return up_to(Tokens::kLongestRun + 1);
       states.swap(next);
     }
   }
@@ -200,22 +221,8 @@ Table& Tables::table(Term* term, const Cut* cut, Follow follow, bool exact) {
 Table* Tables::build(Term* term, const Cut* cut, Follow follow) {
   Walk walk(*this, follow);
   auto take = [&](TokenId token, Term*) { found_.push_back(token); };
-  // Slices pay only where most letters are allowed. Half of all tokens start with a space.
-  static const ByteSet letters = ByteSet::range('a', 'z');
-  auto is_wide = [](Term* state) { return (state->first & letters).size() > 20; };
-  bool sliced = false;
-  for (NodeId node : cut->nodes) {
-    const Tokens::Node &top = tokens->nodes[tokens->root], &at = tokens->nodes[node];
-    bool after_space = at.byte == ' ' && node - top.children < top.child_count;
-    if (cut == root ? is_wide(term) || is_wide(terms.derive(term, ' '))
-                    : after_space && is_wide(term)) {
-      walk.sliced(term, cut == root ? nullptr : &at, take);
-      sliced = true;
-    } else {
-      walk.below(node, term, take);
-    }
-  }
-  Table result{term, cut, follow, {}, {}, {}, 0, false, {}};
+  bool sliced = walk.run(term, cut, true, take);
+  Table result{term, cut, follow, {}, {}, {}, 0, {}};
   if (sliced) {
     for (TokenId token : found_) mask_[token / 32] |= 1u << token % 32;
   }
@@ -259,26 +266,27 @@ Table* Tables::build(Term* term, const Cut* cut, Follow follow) {
   return terms.arena.make(result);
 }
 
-Span<Group> Tables::groups(Table& table) {
-  if (table.grouped) return table.groups;
-  Walk walk(*this, table.follow);
+const Grouping& Tables::grouping(Table& table, bool with_slices) {
+  if (table.groupings[with_slices]) return *table.groupings[with_slices];
   Map<Term*, size_t> index;
   std::vector<std::vector<TokenId>> members;
-  std::vector<Group> found;
-  for (NodeId node : table.cut->nodes) {
-    walk.below(node, table.term, [&](TokenId token, Term* end) {
-      size_t group = index.memo(end, [&] {
-        found.push_back({end, {}});
-        members.emplace_back();
-        return found.size() - 1;
-      });
-      members[group].push_back(token);
+  std::vector<Group> groups;
+  auto take = [&](TokenId token, Term* end) {
+    size_t group = index.memo(end, [&] {
+      groups.push_back({end, {}});
+      members.emplace_back();
+      return groups.size() - 1;
     });
+    members[group].push_back(token);
+  };
+  Grouping result{};
+  if (Walk(*this, table.follow).run(table.term, table.cut, with_slices, take)) {
+    sort_unique(slice_ends_);
+    result = {{}, intern(mask_), terms.arena.copy(slice_ends_)};
   }
-  for (size_t i = 0; i < found.size(); ++i) found[i].tokens = set_of(members[i]);
-  table.groups = terms.arena.copy(found);
-  table.grouped = true;
-  return table.groups;
+  for (size_t i = 0; i < groups.size(); ++i) groups[i].tokens = set_of(members[i]);
+  result.groups = terms.arena.copy(groups);
+  return *(table.groupings[with_slices] = terms.arena.make(result));
 }
 
 Tables::Run Tables::run(Term* term, unsigned kind) {

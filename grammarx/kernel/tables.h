@@ -31,6 +31,13 @@ struct Group {
   TokenSet tokens;
 };
 
+// A table's tokens by end state. Those taken in slices are one set, with all its possible ends.
+struct Grouping {
+  Span<Group> groups;
+  TokenSet in_slices;
+  Span<Term*> slice_ends;
+};
+
 // What comes after a lexeme, as far as its table cares.
 enum class Follow : uint8_t {
   kNothing,   // so there are no crossings
@@ -46,9 +53,8 @@ struct Table {
   Span<Crossing> crossings;
   // For each set of guards that some end state can exit with, the dearest of those states' exits.
   Span<Span<Exit>> outlooks;
-  Cost worst;  // the dearest of all
-  bool grouped;
-  Span<Group> groups;
+  Cost worst;                                // the dearest of all
+  std::array<const Grouping*, 2> groupings;  // without slices and with, made on demand
 };
 
 // Where the tokens below a cut meet a finite set of texts.
@@ -63,7 +69,7 @@ class Tables {
 
   // Unless `exact`, the table may be that of a term with the same tokens and costs.
   Table& table(Term* term, const Cut* cut, Follow follow, bool exact);
-  Span<Group> groups(Table& table);
+  const Grouping& grouping(Table& table, bool with_slices);
   // With a `lexeme`, `along` leaves out the tokens after which it is endless.
   Trail trail(Term* texts, const Cut* cut, Term* lexeme = nullptr);
   // `cut` without `nodes`; null if nothing is left.
@@ -115,7 +121,7 @@ class Tables {
   std::vector<Place> stack_, crossed_;
   std::vector<TokenId> found_;
   std::vector<uint32_t> mask_;
-  TermList ends_;
+  TermList ends_, slice_ends_;
 };
 
 }  // namespace grammarx
