@@ -14,7 +14,7 @@ from grammarx._kernel import Automaton
 from grammarx.cli.output import visible
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.files import read_text
-from grammarx.constraints.loading import load, python_indenter, resolve
+from grammarx.constraints.loading import load, python_indenter, read_pattern, resolve
 from grammarx.constraints.places import Place
 from grammarx.constraints.regex import Regex
 from grammarx.engine.compiler import byte_automaton
@@ -103,9 +103,7 @@ def open_source(file: str | None, regex: str | None, indenter: bool, **options: 
     given = {name: value for name, value in options.items() if value}
     if file is not None and regex is None:
         path, _ = resolve(file)
-        text = read_text(path)
-        # A pattern's places count from its first line.
-        text = text.lstrip("\n") if path.suffix.lower() == ".regex" else text
+        text = read_pattern(path) if path.suffix.lower() == ".regex" else read_text(path)
         with _pointing_into(text):
             return Source(file, text, load(file, **given))
     if regex is None or file is not None:

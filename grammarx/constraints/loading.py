@@ -26,9 +26,17 @@ _BUNDLED_PARSERS = {
 }
 
 
+def read_pattern(path: Path) -> str:
+    """The file less its outer blank lines. Spaces on the pattern's own lines are part of it."""
+    lines = read_text(path).split("\n")
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    if not filled:
+        raise InvalidConstraintError(f"{path} is blank; write a pattern in it")
+    return "\n".join(lines[filled[0] : filled[-1] + 1])
+
+
 def _regex_file(path: Path, flags: int = 0) -> Regex:
-    """Editors add line ends around a pattern; spaces may be part of it."""
-    return Regex(read_text(path).strip("\n"), flags)
+    return Regex(read_pattern(path), flags)
 
 
 _READERS: dict[str, Callable[..., Constraint]] = {

@@ -17,7 +17,7 @@ def test_a_file_as_people_save_it_loads_the_same(extension, tmp_path):
     clean = tmp_path / f"clean.{extension}"
     clean.write_text(FILES[extension])
     saved = tmp_path / f"my [ü] file.v2.{extension.upper()}"
-    saved.write_text(f"\n{FILES[extension]}\n", encoding="utf-8-sig", newline="\r\n")
+    saved.write_text(f" \n{FILES[extension]}\t\n\n", encoding="utf-8-sig", newline="\r\n")
     for constraint in (gx.load(clean), gx.load(str(saved))):
         assert list(filter(constraint.matches, ["1", "2", "3", ""])) == ["1", "2"]
 
@@ -29,6 +29,9 @@ def test_errors_name_the_file(extension, tmp_path):
         gx.load(path)
     path.write_text(FILES[extension], encoding="utf-16")
     with pytest.raises(gx.InvalidConstraintError, match=r"bad\..*UTF-8"):
+        gx.load(path)
+    path.write_text("\n")
+    with pytest.raises(gx.InvalidConstraintError, match=r"bad\."):
         gx.load(path)
     path.write_text(")")
     with pytest.raises(gx.InvalidConstraintError, match=r"bad\.") as caught:
