@@ -12,7 +12,7 @@ PACKAGE := .venv/.package-werror-$(WERROR)
 NEEDS_PYTHON := import sys; sys.version_info >= (3, 11) or sys.exit("set PYTHON to 3.11 or later")
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint format test-tiny-caches test-asan test-tsan test-engines benchmark-setup
+.PHONY: demo test lint format test-tiny-caches test-asan test-tsan test-engines fuzz benchmark-setup
 
 demo: $(PACKAGE)
 	"$(BIN)/python" examples/demo.py
@@ -58,6 +58,9 @@ test-tsan: .venv/.dev
 
 test-engines:
 	tests/engines/run.sh
+
+fuzz: .venv/.dev
+	"$(BIN)/python" tests/fuzz.py $(ARGS)
 
 benchmark-setup: .venv/.dev
 	$(INSTALL) --group benchmarks
