@@ -4,7 +4,8 @@ import json
 import lzma
 from itertools import islice
 
-from oracle import passes, random_walk
+import numpy as np
+from oracle import passes
 from schema_oracle import is_valid
 
 import grammarx as gx
@@ -48,6 +49,23 @@ def judge(case, vocabulary, encode, any_order=False):
     return KEY_ORDER if outcome == RIGHT else outcome, detail
 
 
+def _walk(automaton, rng, spare_tokens=100):
+    """Often takes one of the first ids, which are single characters, so that strings do end."""
+    vocabulary = automaton.vocabulary
+    matcher = automaton.matcher(len(automaton.matcher()._completion()) + spare_tokens)
+    mask = np.empty((1, -(-vocabulary.size // 32)), np.int32)
+    tokens = []
+    while not matcher.is_finished:
+        matcher.fill_bitmask(mask, 0)
+        words = np.flatnonzero(mask[0])
+        assert len(words), f"dead end after {vocabulary._spell(tokens)!r}"
+        word = int(rng.choice(words if rng.random() < 0.3 else words[: rng.choice([1, 1, 3])]))
+        bits = int(mask[0, word])
+        tokens.append(32 * word + rng.choice([bit for bit in range(32) if bits >> bit & 1]))
+        assert matcher.accept(tokens[-1]), vocabulary._spell(tokens)
+    return vocabulary._spell(tokens).decode()
+
+
 def walk_fault(schema, vocabulary, rng):
     """What went wrong in a random walk in each key order: "" if nothing, None if it is refused."""
     for any_order in (False, True):
@@ -56,7 +74,7 @@ def walk_fault(schema, vocabulary, rng):
         except gx.GrammarxError:
             return None
         try:
-            text = random_walk(automaton, rng, max_tokens=60)
+            text = _walk(automaton, rng)
         except (AssertionError, gx.GrammarxError) as error:
             return repr(error)
         if not is_valid(schema, text):

@@ -55,7 +55,7 @@ def test_real_schemas():
 
 def test_walks_over_real_schemas():
     rng = random.Random(0)
-    cases = outside_cases("maskbench.jsonl.xz", 40)
+    cases = outside_cases("maskbench.jsonl.xz", 100)
     faults = {case["id"]: walk_fault(case["source"], llama3()[0], rng) for case in cases}
     assert {name: fault for name, fault in faults.items() if fault} == {}
-    assert list(faults.values()).count("") >= 38
+    assert list(faults.values()).count("") >= 95
