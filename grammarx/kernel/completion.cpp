@@ -6,6 +6,8 @@
 
 namespace grammarx {
 
+constexpr uint32_t kNoIndex = ~uint32_t{0};
+
 // Tabulates one summary, and those that it needs, in order of cost (Knuth's generalisation of
 // Dijkstra's algorithm). A place need not be reached again with a guard that allows nothing new.
 class Completions::Chart {
@@ -17,12 +19,11 @@ class Completions::Chart {
     while (!agenda_.empty()) {
       Pending next = agenda_.top();
       agenda_.pop();
-      if (*best_.find(next.fact) != next.cost || outdone(next.fact, *next.leeway)) continue;
-      Fact place = next.fact;
-      place.guard = next.leeway->lasting;
-      if (!allowed_.insert(place, next.leeway->surely))
-        allowed_.find(place)->add(next.leeway->surely);
-      follow(next.fact, next.cost);
+      Arrival arrival = arrivals_[next.arrival];
+      if (arrival.cost != next.cost || outdone(arrival.place, *arrival.leeway)) continue;
+      Place& place = places_[arrival.place];
+      place.allowed.add(arrival.leeway->surely);
+      follow({place.fact.call, place.fact.local, place.fact.value, arrival.guard}, next.cost);
     }
     for (const Call& call : calls_) {
       owner_.summaries_.insert(call.start, owner_.machines_.arena.copy(call.outcomes));
@@ -37,12 +38,24 @@ class Completions::Chart {
     Value value;
     Term* guard;
   };
+  // The facts that differ only in the passing part of their guards.
+  struct Place {
+    Fact fact;              // with the lasting part
+    Continuations allowed;  // by the guards followed so far
+    uint32_t last_arrival;
+    uint32_t freer;  // the place with no lasting guard but its watches, if that is another
+  };
+  struct Arrival {
+    Term* guard;
+    const Leeway* leeway;
+    Cost cost;
+    uint32_t place, previous;
+  };
   struct Pending {
     Cost cost;
-    const Leeway* leeway;
-    Fact fact;
+    uint32_t strictness, arrival;
     bool operator<(const Pending& other) const {
-      return cost != other.cost ? cost > other.cost : leeway->strictness > other.leeway->strictness;
+      return cost != other.cost ? cost > other.cost : strictness > other.strictness;
     }
   };
   struct Waiter {
@@ -64,26 +77,39 @@ class Completions::Chart {
     return *index_.find(start);
   }
 
-  // A call's facts are followed cheapest first, so all that `allowed_` holds is no dearer.
-  bool outdone(Fact fact, const Leeway& leeway) {
-    auto is_covered = [&](Term* lasting) {
-      fact.guard = lasting;
-      Continuations* allowed = allowed_.find(fact);
-      return allowed && allowed->includes(leeway.possibly);
-    };
-    return is_covered(leeway.lasting) ||
-           (leeway.lasting != leeway.watches && is_covered(leeway.watches));
+  uint32_t place_of(Fact fact, Term* lasting, Term* watches) {
+    fact.guard = lasting;
+    return place_index_.memo(fact, [&] {
+      uint32_t freer = lasting == watches ? kNoIndex : place_of(fact, watches, watches);
+      places_.push_back({fact, {}, kNoIndex, freer});
+      return uint32_t(places_.size() - 1);
+    });
+  }
+
+  // A call's facts are followed cheapest first, so what a place allows so far is no dearer.
+  bool outdone(uint32_t index, const Leeway& leeway) const {
+    const Place& place = places_[index];
+    return place.allowed.includes(leeway.possibly) ||
+           (place.freer != kNoIndex && places_[place.freer].allowed.includes(leeway.possibly));
   }
 
   void reach(const Fact& fact, Cost cost) {
     work.spend();
+    if (cost == kNever) return;
     const Leeway& leeway = owner_.leeways_.of(fact.guard);
-    if (cost == kNever || outdone(fact, leeway)) return;
-    Cost* known = best_.find(fact);
-    if (known && *known <= cost) return;
-    known ? void(*known = cost) : void(best_.insert(fact, cost));
+    uint32_t place = place_of(fact, leeway.lasting, leeway.watches);
+    if (outdone(place, leeway)) return;
+    uint32_t& last = places_[place].last_arrival;
+    uint32_t at = last;
+    while (at != kNoIndex && arrivals_[at].guard != fact.guard) at = arrivals_[at].previous;
+    if (at == kNoIndex) {
+      at = uint32_t(arrivals_.size());
+      arrivals_.push_back({fact.guard, &leeway, kNever, place, std::exchange(last, at)});
+    }
+    if (arrivals_[at].cost <= cost) return;
+    arrivals_[at].cost = cost;
     work.spend(4);
-    agenda_.push({cost, &leeway, fact});
+    agenda_.push({cost, leeway.strictness, at});
   }
 
   void wake(const Waiter& waiter, const Outcome& outcome) {
@@ -141,8 +167,9 @@ class Completions::Chart {
   Terms& terms_;
   std::vector<Call> calls_;
   Map<Start, uint64_t> index_;
-  Map<Fact, Cost> best_;
-  Map<Fact, Continuations> allowed_;  // by the lasting part of the guard
+  Map<Fact, uint32_t> place_index_;
+  std::vector<Place> places_;
+  std::vector<Arrival> arrivals_;
   std::priority_queue<Pending> agenda_;
 };
 
@@ -189,7 +216,6 @@ bool Completions::known(const Return& at, Cost& cost) {
 // Left recursion links a frame's returns in cycles, and stacks can be deep, so this gathers the
 // unsolved returns that follow from `start`, then works back from the solved ones.
 Cost Completions::solve(const Return& start) {
-  constexpr uint32_t kNone = ~uint32_t{0};
   struct Node {
     Return at;
     Cost cost;
@@ -199,7 +225,7 @@ Cost Completions::solve(const Return& start) {
     uint32_t source, previous;
     Cost cost;
   };
-  std::vector<Node> nodes{{start, kNever, kNone}};
+  std::vector<Node> nodes{{start, kNever, kNoIndex}};
   std::vector<Edge> edges;
   Map<Return, uint32_t> index;
   for (uint32_t i = 0; i < nodes.size(); ++i) {
@@ -213,7 +239,7 @@ Cost Completions::solve(const Return& start) {
           return;
         }
         index.insert(start, 0);
-        if (index.insert(to, uint32_t(nodes.size()))) nodes.push_back({to, kNever, kNone});
+        if (index.insert(to, uint32_t(nodes.size()))) nodes.push_back({to, kNever, kNoIndex});
         uint32_t& last = nodes[*index.find(to)].last_edge;
         edges.push_back({i, std::exchange(last, uint32_t(edges.size())), cost});
       });
@@ -222,13 +248,13 @@ Cost Completions::solve(const Return& start) {
   using Entry = std::pair<Cost, uint32_t>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
   for (uint32_t i = 0; i < nodes.size(); ++i) {
-    if (nodes[i].cost != kNever && nodes[i].last_edge != kNone) queue.emplace(nodes[i].cost, i);
+    if (nodes[i].cost != kNever && nodes[i].last_edge != kNoIndex) queue.emplace(nodes[i].cost, i);
   }
   while (!queue.empty()) {
     auto [cost, i] = queue.top();
     queue.pop();
     if (cost > nodes[i].cost) continue;
-    for (uint32_t e = nodes[i].last_edge; e != kNone; e = edges[e].previous) {
+    for (uint32_t e = nodes[i].last_edge; e != kNoIndex; e = edges[e].previous) {
       Node& source = nodes[edges[e].source];
       if (plus(cost, edges[e].cost) >= source.cost) continue;
       source.cost = plus(cost, edges[e].cost);

@@ -48,7 +48,8 @@ Machines::Machines(const Grammar& grammar, RuleId root, Terms& lexemes, Arena& m
     guesses_texts |= machines_[rule]->text_decides;
     if (!plain) guarded.push_back(rule);
   }
-  releases_early = releases > size_t{ends_with_release(root, uses)};
+  ends_released = ends_with_release(root, uses);
+  releases_early = releases > size_t{ends_released};
   for (size_t i = 0; i < guarded.size(); ++i) {
     for (RuleId user : users[guarded[i]]) {
       if (std::exchange(machines_[user]->plain, false)) guarded.push_back(user);

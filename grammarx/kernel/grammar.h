@@ -47,7 +47,8 @@ class Machines {
   Terms& terms;
   Arena& arena;
   bool guesses_texts = false;  // some machine sets `text_decides`
-  bool releases_early;  // some `release` may have text after it
+  bool ends_released;          // the last lexeme is always a `release`
+  bool releases_early;         // some `release` may have text after it
 
  private:
   bool ends_with_release(RuleId root, const std::vector<uint32_t>& uses) const;

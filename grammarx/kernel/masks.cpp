@@ -153,7 +153,10 @@ void Masks::cross(Term* guard, Row* row, const Cut* cut, bool after_unknown_text
   if (!visited_.insert({{guard, nullptr, nullptr, row}, cut, after_unknown_text})) return;
   for (const Option& option : expanded.options) {
     if (option.lexeme->shortest > 0 && !option.lexeme->first.meets(cut->next)) continue;
-    visits_.push_back({session_.enter(guard, option), cut, after_unknown_text});
+    Term* term = session_.terms.enter(guard, option.lexeme);
+    if (term->dead()) continue;
+    visits_.push_back(
+        {{term, option.excluded, nullptr, session_.parser.after(option)}, cut, after_unknown_text});
   }
 }
 

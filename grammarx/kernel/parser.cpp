@@ -4,11 +4,15 @@ namespace grammarx {
 
 Row* Parser::row(std::vector<Item>& items) {
   sort_unique(items);
-  auto equal = [&](const Row& known) { return known.items == Span<Item>(items); };
-  return rows_.intern(Span<Item>(items).hash(), equal, [&] {
-    work.spend(5 + items.size());
+  return intern(items, true);
+}
+
+Row* Parser::intern(Span<Item> items, bool copy) {
+  auto equal = [&](const Row& known) { return known.items == items; };
+  return rows_.intern(items.hash(), equal, [&] {
+    work.spend(5 + items.size);
     Row* fresh = arena_.make(Row{});
-    fresh->items = arena_.copy(items);
+    fresh->items = copy ? arena_.copy(items) : items;
     return fresh;
   });
 }
@@ -78,7 +82,8 @@ Row& Parser::expand(Row& row) {
     for (; i < scans_.size() && kind(scans_[i]) == kind(lead); ++i)
       items_.push_back(scans_[i].next);
     if (lead.lexeme->dead()) continue;
-    options_.push_back({lead.lexeme, lead.excluded, this->row(items_)});
+    sort_unique(items_);
+    options_.push_back({lead.lexeme, lead.excluded, arena_.copy(items_), nullptr});
     row.first |= lead.lexeme->first;
     if (lead.lexeme->shortest == 0) row.first.words.fill(~uint64_t{0});
   }

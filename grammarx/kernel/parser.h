@@ -52,7 +52,8 @@ struct Row;
 struct Option {
   Term* lexeme;
   Term* excluded;  // null unless its text is recorded
-  Row* next;
+  Span<Item> items;
+  mutable Row* next;  // the row of `items`, once `Parser::after` has been asked; few ever are
 };
 
 // The parser's state between two lexemes.
@@ -70,6 +71,9 @@ class Parser {
   explicit Parser(Machines& machines) : machines_(machines), arena_(machines.arena) {}
 
   Row* row(std::vector<Item>& items);
+  Row* after(const Option& option) {
+    return option.next ? option.next : option.next = intern(option.items);
+  }
   Row* merge(Row* left, Row* right);
   // The row after a recorded lexeme, or null; see Machine::record.
   Row* record(Row* row, const std::string* text);
@@ -104,6 +108,8 @@ class Parser {
     Local* callee;
     Item waiter;
   };
+  // `items` are sorted. A new row keeps them, or a copy.
+  Row* intern(Span<Item> items, bool copy = false);
   Row& expand(Row& row);
   const Prediction& predict(Local* callee);
   void open_frames();

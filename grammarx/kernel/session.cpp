@@ -18,7 +18,7 @@ Session::Session(std::shared_ptr<const Grammar> grammar, RuleId root,
   // A lone lexeme is entered at once: the last lexeme needs one way out found, not all of them.
   Row& row = parser.expanded(first.row);
   if (!row.accepts && row.options.size == 1 && !row.options[0].excluded) {
-    Row& next = parser.expanded(row.options[0].next);
+    Row& next = parser.expanded(parser.after(row.options[0]));
     if (next.options.empty()) first = enter(terms.empty, row.options[0]);
   }
   Configs configs{first};
@@ -142,7 +142,8 @@ bool Session::find_release(Row* start) {
       work.spend();
       for (const Option& option : parser.expanded(rows[i]).options) {
         if (option.lexeme->op == Op::kRelease) return true;
-        if (option.lexeme->shortest == 0 && seen.insert(option.next)) rows.push_back(option.next);
+        if (option.lexeme->shortest > 0) continue;
+        if (Row* next = parser.after(option); seen.insert(next)) rows.push_back(next);
       }
     }
     return false;

@@ -73,7 +73,7 @@ class Session {
   template <class Visit>
   void each_active(Span<Config> configs, int byte, bool merge, Visit visit);
   Config enter(Term* guard, const Option& option) {
-    return {terms.enter(guard, option.lexeme), option.excluded, nullptr, option.next};
+    return {terms.enter(guard, option.lexeme), option.excluded, nullptr, parser.after(option)};
   }
   // The condition for the lexeme to end here.
   Term* guard_after(const Config& config) { return language(config)->ends; }
@@ -89,6 +89,7 @@ class Session {
   std::string spell(const Text* text);
 
   bool is_last(Row* row) {
+    if (machines.ends_released) return false;  // which saves costing the row with no guard
     return completions.cost(row, terms.empty) == 0 && parser.expanded(row).options.empty();
   }
   Follow follow(Row* row) {
