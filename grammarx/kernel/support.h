@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <new>
@@ -14,6 +15,9 @@
 
 #ifdef _MSC_VER
 #include <intrin.h>
+#endif
+#ifdef __linux__
+#include <sys/mman.h>
 #endif
 
 namespace grammarx {
@@ -144,7 +148,8 @@ class Arena {
     size_t size = (count * sizeof(T) + 7) & ~size_t{7};
     if (size > room_) {
       size_t fresh = std::max(size, std::clamp<size_t>(bytes_, 4 << 10, 1 << 20));
-      free_ = blocks_.emplace_back(new char[fresh]).get();
+      if (bytes_ >= 2 * kHugePage) fresh = (size / kHugePage + 1) * kHugePage;
+      free_ = blocks_.emplace_back(new_block(fresh)).get();
       room_ = fresh;
       bytes_ += room_;
     }
@@ -169,7 +174,23 @@ class Arena {
   size_t bytes() const { return bytes_; }
 
  private:
-  std::vector<std::unique_ptr<char[]>> blocks_;
+  static constexpr size_t kHugePage = 2 << 20;
+  struct Free {
+    void operator()(char* block) const { std::free(block); }
+  };
+  // A large arena takes huge pages where it can, which saves a fault for every 4 KB.
+  static std::unique_ptr<char, Free> new_block(size_t size) {
+    void* block = nullptr;
+#ifdef MADV_HUGEPAGE
+    if (size % kHugePage == 0 && (block = std::aligned_alloc(kHugePage, size))) {
+      madvise(block, size, MADV_HUGEPAGE);
+    }
+#endif
+    if (!block && !(block = std::malloc(size))) throw std::bad_alloc();
+    return std::unique_ptr<char, Free>(static_cast<char*>(block));
+  }
+
+  std::vector<std::unique_ptr<char, Free>> blocks_;
   char* free_ = nullptr;
   size_t room_ = 0, bytes_ = 0;
 };

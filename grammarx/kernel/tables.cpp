@@ -134,7 +134,7 @@ class Tables::Walk {
   // The length such that `term` takes all shorter runs of this kind, no others, and cannot end
   // inside them; 0 if it is not that simple.
   unsigned run_limit(Term* term, unsigned kind) {
-    constexpr size_t kMostStates = 32;
+    constexpr size_t kMostStates = 96;
     TermList states{term}, next, ends;
     auto up_to = [&](unsigned length) {
       owner_.slice_ends_.insert(owner_.slice_ends_.end(), ends.begin(), ends.end());

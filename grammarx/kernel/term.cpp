@@ -195,6 +195,7 @@ Term* Terms::concat(Term* head, Term* tail) {
   if (head == dead || tail == dead) return dead;
   if (head == empty) return tail;
   if (tail == empty) return head;
+  if (tail == everything && head->ends == empty && !head->is(Term::kOpen)) return everything;
   if (head->op == Op::kConcat) {
     TermList chain;
     for (; head->op == Op::kConcat; head = head->parts[1]) chain.push_back(head->parts[0]);

@@ -42,6 +42,7 @@ struct Term {
   uint8_t flags;
   uint8_t best_byte;  // starts the completion in `exits`, for terms that are not open
   std::array<uint8_t, 4> cuts_below;  // per word of `cuts`
+  uint16_t depth;                     // of nested conditions and threads; chains do not count
   uint32_t id;
   uint32_t mark;  // scratch for one traversal; see Terms::new_mark
   Term* ends;     // the condition for matching the empty string here

@@ -137,6 +137,15 @@ void Terms::describe(Term& term, const Shape& shape) {
       !term.parts[1]->is(Term::kLooksBack)) {
     term.cuts = term.parts[0]->cuts;
   }
+  // Derivatives can nest conditions deeper than the expression did, and recursion follows them.
+  constexpr unsigned kMaxDepth = 3000;
+  for (size_t i = 0; i < term.parts.size && term.is(Term::kOpen); ++i) {
+    bool is_tail = term.op == Op::kConcat && i == 1;
+    term.depth = std::max<uint16_t>(term.depth, term.parts[i]->depth + !is_tail);
+  }
+  if (term.depth > kMaxDepth) {
+    throw LimitPassed("max_depth", "lookarounds nest deeper than any Limits.max_depth admits");
+  }
   term.cuts.words[0] &= ~uint64_t{1};
   for (int i = 1; i < 4; ++i) {
     term.cuts_below[i] = uint8_t(term.cuts_below[i - 1] + count_bits(term.cuts.words[i - 1]));

@@ -17,7 +17,9 @@ from grammarx.constraints.json_schema.ecma_syntax import (
 from grammarx.constraints.json_schema.text import json_char
 from grammarx.engine import charset, ir
 
-_AT_START = ir.negate(ir.behind(ir.byte_set(bytes(range(256)))))
+_ANY_BYTE = ir.byte_set(bytes(range(256)))
+_ANY_BYTES = ir.repeat(_ANY_BYTE)
+_AT_START = ir.negate(ir.behind(_ANY_BYTE))
 
 ANY_BODY = {canonical: ir.repeat(json_char(charset.ALL, canonical)) for canonical in (False, True)}
 
@@ -45,8 +47,11 @@ class Pattern:
 
     def body(self, canonical: bool, sure: bool = True) -> ir.Expr:
         if canonical not in self._bodies:
-            builder = _Builder(canonical)
+            restarts = isinstance(self._tree, Options) or not _has_edge_anchor(self._tree, True)
+            builder = _Builder(canonical, restarts)
             body = builder.search(self._tree, True, True)
+            if builder.has_loose_end:
+                body = ir.both([ANY_BODY[canonical], body])
             self._bodies[canonical] = ir.closed(body) if builder.has_conditions else body
         return self._bodies[canonical]
 
@@ -68,10 +73,11 @@ def _has_edge_anchor(tree: Tree, at_start: bool) -> bool:
 
 
 class _Builder:
-    def __init__(self, canonical: bool) -> None:
+    def __init__(self, canonical: bool, restarts: bool) -> None:
         self._canonical = canonical
         self._any = ANY_BODY[canonical]
-        self.has_conditions = False
+        self._restarts = restarts
+        self.has_conditions = self.has_loose_end = False
 
     def search(self, tree: Tree, open_start: bool, open_end: bool) -> ir.Expr:
         """`tree`, with any text allowed on each open side.
@@ -97,7 +103,12 @@ class _Builder:
         if isinstance(tree, Repeat) and (open_start or open_end):
             # The open side absorbs further repeats, so they need not be counted.
             tree = tree._replace(most=tree.least)
-        return ir.concat([self._any] * open_start + [self._match(tree)] + [self._any] * open_end)
+        rest = [self._any] * open_end
+        if open_end and self._restarts:
+            # Once a match is found, "any bytes" absorbs the other attempts, and what is left is
+            # the state of any string. The caller keeps the bytes well-formed.
+            rest, self.has_loose_end = [_ANY_BYTES], True
+        return ir.concat([self._any] * open_start + [self._match(tree)] + rest)
 
     def _match(self, tree: Tree) -> ir.Expr:
         if isinstance(tree, Chars):
