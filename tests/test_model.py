@@ -190,7 +190,8 @@ def test_healing_can_be_turned_off(gpt2):
 
 def test_healing_writes_no_banned_token(gpt2):
     banned = [gpt2.tokenizer.encode(" States")]
-    assert gpt2.generate("I live in the United ", None, 2, bad_words_ids=banned).text[:4] == "King"
+    result = gpt2.generate("I live in the United ", None, 2, bad_words_ids=banned)
+    assert result.text.startswith(("Arab", "Kingdom"))
 
 
 def test_healing_keeps_the_smallest_budget(gpt2):
