@@ -12,7 +12,7 @@ BANNED = gx.Avoid("best", "perfect", "ultimate", "mirac", whole_word=False)
 
 
 def main() -> None:
-    llm = gx.Model()
+    llm = gx.Model("HuggingFaceTB/SmolLM2-135M-Instruct")
     options = {"max_new_tokens": 60, "no_repeat_ngram_size": 3}
     print("Unconstrained:", llm.generate(PROMPT, **options).text, sep="\n")
     result = llm.generate(PROMPT, REQUIRED & BANNED, num_beams=5, **options)

@@ -174,7 +174,9 @@ class Batch:
             allowed -= logits.logsumexp(dim=-1, keepdim=True)
         overruled = {}
         for search, beam, row in self._live_rows():
-            overruled[row] = beam.progress.restrict(allowed[row])
+            reads_all = run.after or run.config.do_sample or search.goal.vetter is not None
+            depth = None if reads_all else search.goal.tokens_per_beam(self._width)
+            overruled[row] = beam.progress.restrict(allowed[row], depth)
             if dead_ends := search.dead_ends.get(beam.tokens):
                 allowed[row, dead_ends] = -math.inf
         warped = _without_nan(run.after(ids, allowed.clone())) if run.after else allowed

@@ -35,6 +35,10 @@ class Goal:
     vetter: Callable[[Sequence[int]], Callable[[int], bool]] | None = None
     bonus: Callable[[Sequence[int]], float] | None = None
 
+    def tokens_per_beam(self, width: int) -> int:
+        """How many of a beam's best tokens to look at: `width` can go on, whichever others end."""
+        return max(width + len(self.eos_ids), 0 if self.bonus is None else _SCORED_PER_BEAM)
+
 
 @dataclass(frozen=True)
 class Row:
@@ -54,12 +58,8 @@ class Row:
 
 
 def candidates(goal: Goal, rows: Sequence[Row], width: int) -> list[Beam]:
-    # However many of them end the output, `width` are left to go on.
-    per_bank = width * (1 + len(goal.eos_ids))
-    per_beam = width + len(goal.eos_ids)
-    if goal.bonus is not None:
-        per_beam = max(per_beam, _SCORED_PER_BEAM)
-        per_bank = per_beam * width
+    per_beam = goal.tokens_per_beam(width)
+    per_bank = width * (1 + len(goal.eos_ids) if goal.bonus is None else per_beam)
     expansions = [_Expansion(goal, row) for row in rows]
     offers = defaultdict(list)
     for expansion in expansions:

@@ -6,6 +6,7 @@ back by itself. Every `Progress` is immutable, and `after` gives the next one.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
@@ -27,8 +28,11 @@ class Progress:
     missing: Collection[int] = ()
     """The required phrases that are not yet written, by number."""
 
-    def restrict(self, scores: torch.Tensor) -> bool:
-        """Put one row's illegal tokens at -inf. True if the budget alone took the best one."""
+    def restrict(self, scores: torch.Tensor, depth: int | None) -> bool:
+        """Put one row's illegal tokens at -inf. True if the budget alone took the best one.
+
+        With a `depth`, those that rank below so many legal tokens may be left.
+        """
         return False
 
     def advancing(self) -> Mapping[int, Sequence[int]]:
@@ -62,7 +66,7 @@ class _Masked(Progress):
     def __init__(self, matcher: Matcher) -> None:
         self._matcher = matcher
 
-    def restrict(self, scores: torch.Tensor) -> bool:
+    def restrict(self, scores: torch.Tensor, depth: int | None) -> bool:
         overruled = budget_overrules(self._matcher, scores)
         scores.copy_(masked(scores[None], [self._matcher])[0])
         return overruled
@@ -111,6 +115,17 @@ class _PhraseProgress(_Masked):
             self.steps_left += owed.steps
             self._next_tokens.setdefault(owed.phrase, owed.next_tokens)
         self.missing = self._next_tokens.keys()
+
+    def restrict(self, scores: torch.Tensor, depth: int | None) -> bool:
+        # With many phrases nearly every beam is in a new state, whose whole mask would cost a walk
+        # of the vocabulary. In free text, trying the best few tokens is enough.
+        if depth is not None and 2 * depth < len(scores):
+            best = scores.topk(2 * depth).indices.tolist()
+            illegal = [token for token in best if not self._matcher.fork().accept(token)]
+            if len(illegal) <= depth and best[0] not in illegal:
+                scores[illegal] = -math.inf
+                return False
+        return super().restrict(scores, depth)
 
     def keep_apart_from_prompt(self) -> None:
         """The automaton cannot see the prompt, so it would take "beach" + "ball" for a word."""

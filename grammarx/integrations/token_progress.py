@@ -73,7 +73,7 @@ class _TokenProgress(Progress):
         head_start = max(map(_head_start, self.states.values()), default=0)
         self.steps_left = self._steps_from_scratch - head_start
 
-    def restrict(self, scores: torch.Tensor) -> bool:
+    def restrict(self, scores: torch.Tensor, depth: int | None) -> bool:
         if self.states and self._steps_from_scratch >= self.tokens_left:
             states = [*self.states.values(), *(state.start for state in self.states.values())]
             advancing = {token for state in states for token in state.advancing}
