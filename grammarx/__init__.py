@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 from grammarx._kernel import Automaton, Matcher, fill_bitmasks
 from grammarx.constraints.base import Constraint
+from grammarx.constraints.choice import Choice
 from grammarx.constraints.gbnf import Gbnf
 from grammarx.constraints.json_schema import JsonSchema
 from grammarx.constraints.lark import Lark
 from grammarx.constraints.loading import load
 from grammarx.constraints.markers import Token, Until
-from grammarx.constraints.regex import Choice, Regex
+from grammarx.constraints.regex import Regex
 from grammarx.constraints.serial import from_json
-from grammarx.constraints.template import Template
 from grammarx.constraints.tools.constraint import Tools
 from grammarx.constraints.tools.definitions import Tool, ToolCall
 from grammarx.constraints.tools.formats import ToolFormat
-from grammarx.constraints.words import Avoid, Ordered, Phrase
+from grammarx.constraints.words import Avoid, Ordered, Phrase, Template
 from grammarx.decoding.task import Result
 from grammarx.engine.bitmask import apply_bitmask
 from grammarx.engine.compiler import compile

@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any, ClassVar, cast
 
-from grammarx.constraints.reading import SideTarget
+from grammarx.constraints.side_target import SideTarget
 from grammarx.constraints.spelling import checked_text, literal_text
 from grammarx.constraints.splitting import split_text
 from grammarx.engine import ir

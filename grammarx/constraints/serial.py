@@ -12,17 +12,17 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from grammarx.constraints.base import Concatenation, Constraint, Intersection, Literal, Union
-from grammarx.constraints.context import errors_within
+from grammarx.constraints.choice import Choice
+from grammarx.constraints.error_context import errors_within
 from grammarx.constraints.gbnf import Gbnf
 from grammarx.constraints.json_schema.constraint import JsonSchema
 from grammarx.constraints.lark import Lark
 from grammarx.constraints.markers import Token, Until
-from grammarx.constraints.regex import Choice, Regex
-from grammarx.constraints.template import Template
+from grammarx.constraints.regex import Regex
 from grammarx.constraints.tools.constraint import Tools
 from grammarx.constraints.tools.definitions import Tool
 from grammarx.constraints.tools.formats import ToolFormat
-from grammarx.constraints.words import Avoid, Ordered, Phrase
+from grammarx.constraints.words import Avoid, Ordered, Phrase, Template
 from grammarx.engine.limits import Limits
 from grammarx.errors import (
     InvalidConstraintError,

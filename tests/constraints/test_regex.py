@@ -11,7 +11,7 @@ from random_patterns import FEATURES, PLAIN, random_pattern, texts_up_to
 from tokenizers_for_tests import gpt2
 
 import grammarx as gx
-from grammarx.constraints.regex_syntax import translate_terminal
+from grammarx.constraints.regex.syntax import translate_terminal
 from grammarx.engine import ir
 
 LINES = (Path(__file__).parents[1] / "data/cases.jsonl").read_text(encoding="utf-8").splitlines()

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from grammarx.constraints.regex_syntax import translate_terminal
+from grammarx.constraints.regex.syntax import translate_terminal
 from grammarx.engine.limits import Limits
 
 EVERYTHING = "".join(map(chr, range(0x110000)))

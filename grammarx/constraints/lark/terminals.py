@@ -7,8 +7,8 @@ from typing import Any
 
 from lark.lexer import PatternStr, TerminalDef
 
-from grammarx.constraints import regex_syntax
 from grammarx.constraints.lark.source import Source
+from grammarx.constraints.regex import syntax as regex_syntax
 from grammarx.constraints.spelling import literal_text
 from grammarx.engine import charset, ir
 from grammarx.engine.limits import Limits

@@ -12,7 +12,7 @@ from typing import Any, get_origin
 from zlib import crc32
 
 from grammarx.constraints.base import Constraint, Intersection
-from grammarx.constraints.context import errors_within
+from grammarx.constraints.error_context import errors_within
 from grammarx.constraints.json_schema.constraint import JsonSchema
 from grammarx.constraints.lark import Lark
 from grammarx.constraints.regex import Regex

@@ -3,77 +3,19 @@
 from __future__ import annotations
 
 import os
-from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from grammarx.constraints.alphabet import OPEN, PLAIN, Alphabet, Edge, alphabet, edge
-from grammarx.constraints.base import Constraint, Requirements
+from grammarx.constraints.base import Requirements
 from grammarx.constraints.files import read_text
-from grammarx.constraints.reading import SideTarget
-from grammarx.constraints.spelling import any_of, check_size, checked_text
+from grammarx.constraints.spelling import any_of, checked_text
+from grammarx.constraints.words.alphabet import PLAIN, Alphabet, Edge, edge
+from grammarx.constraints.words.base import Piece, WordConstraint, containing
 from grammarx.engine import ir
 from grammarx.errors import InvalidConstraintError
 
 Words = str | os.PathLike[str] | Iterable[str]
-
-Piece = dict[tuple[Edge, Edge], ir.Expr]
-"""Some phrases, grouped by what their two ends ask of the text beside them."""
-
-
-def containing(pieces: Sequence[Piece], units: Alphabet) -> ir.Expr:
-    """Of the texts made of `units`, those with a phrase of each piece, in order and apart."""
-    # What may follow, from the start of the next phrase to the end of the text, by its first edge.
-    rest: dict[Edge, ir.Expr] | None = None
-
-    def after(left: Edge) -> ir.Expr:
-        if rest is None:
-            return units.gap(left, OPEN, last=True)
-        gaps = {start: units.gap(left, start, last=False) for start in rest}
-        return ir.either([ir.concat([gaps[start], rest[start]]) for start in rest])
-
-    for piece in reversed(pieces):
-        options: dict[Edge, list[ir.Expr]] = {}
-        for (start, end), phrases in piece.items():
-            options.setdefault(start, []).append(ir.concat([phrases, after(end)]))
-        rest = {start: ir.either(exprs) for start, exprs in options.items()}
-    return after(OPEN)
-
-
-class WordConstraint(Constraint):
-    """A constraint on the characters of a text, however the other side of an `&` spells them."""
-
-    _is_regular = True
-    _has_words = True
-
-    @abstractmethod
-    def _texts(self) -> Iterable[str]: ...
-
-    @abstractmethod
-    def _over(self, units: Alphabet) -> ir.Expr:
-        """An expression that gives the right verdict on each text made of `units`."""
-
-    def _admits(self, name: str) -> bool:
-        """Whether a special token can count as a mere boundary, although it reads as `name`."""
-        return not edge(name[0], True).joins and not edge(name[-1], True).joins
-
-    def _units(self, target: ir.Target) -> Alphabet:
-        check_size(self._texts(), target.limits)
-        if not isinstance(target, SideTarget):
-            return PLAIN
-        special = {} if target.vocabulary is None else target.vocabulary.special
-        ids = sorted(special[name] for name in target.special_tokens if self._admits(name))
-        return alphabet(target.has_json, target.has_prose, tuple(ids), isinstance(self, Avoid))
-
-    def _lower(self, target: ir.Target) -> ir.Expr:
-        units = self._units(target)
-        return units.whole(ir.both([units.anything, self._over(units)]))
-
-    def _lower_as_side(self, target: ir.Target) -> ir.Expr:
-        # With no check of its own on the units, a phrase that was found leaves the state.
-        units = self._units(target)
-        return units.whole(self._over(units))
 
 
 def _read_words(sources: Iterable[Words], role: str) -> Iterator[str]:
@@ -152,6 +94,8 @@ class Avoid(_WordList):
 
     Each argument is a string, a list of them, or the `Path` of a file with one on each line.
     """
+
+    _bans = True
 
     def __init__(self, *words: Words, whole_word: bool = True, ignore_case: bool = True) -> None:
         super().__init__(words, whole_word, ignore_case)

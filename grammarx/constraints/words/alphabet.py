@@ -7,8 +7,8 @@ from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from grammarx.constraints.json_schema.text import json_char
+from grammarx.constraints.regex.unicode_sets import case_variants, category
 from grammarx.constraints.spelling import ANY_BYTES, literal_text
-from grammarx.constraints.unicode_sets import case_variants, category
 from grammarx.engine import charset, ir
 from grammarx.engine.charset import CharSet
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from grammarx.constraints.unicode_sets import category
+from grammarx.constraints.regex.unicode_sets import category
 from grammarx.engine import charset, ir
 
 # Before Python 3.14, \B fails on the empty text.

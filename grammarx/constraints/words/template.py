@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 
-from grammarx.constraints.alphabet import OPEN, Alphabet, Edge, edge
 from grammarx.constraints.base import Requirements
+from grammarx.constraints.regex.unicode_sets import category
 from grammarx.constraints.spelling import checked_text
-from grammarx.constraints.unicode_sets import category
-from grammarx.constraints.words import WordConstraint, containing
+from grammarx.constraints.words.alphabet import OPEN, Alphabet, Edge, edge
+from grammarx.constraints.words.base import WordConstraint, containing
 from grammarx.engine import charset, ir
 from grammarx.errors import InvalidConstraintError
 

@@ -15,10 +15,10 @@ from re import _compiler, _parser  # type: ignore[attr-defined]
 from re import _constants as op
 from typing import Any, NamedTuple
 
-from grammarx.constraints import regex_anchors as anchors
 from grammarx.constraints.places import line_and_column
+from grammarx.constraints.regex import anchors
+from grammarx.constraints.regex.unicode_sets import case_variants, category, ignoring_case
 from grammarx.constraints.spelling import check_size, literal_text
-from grammarx.constraints.unicode_sets import case_variants, category, ignoring_case
 from grammarx.engine import charset, ir
 from grammarx.engine.charset import CharSet
 from grammarx.engine.limits import Limits

@@ -1,14 +1,13 @@
-"""`Regex` and `Choice`."""
+"""The `Regex` constraint."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from contextlib import suppress
 
 from grammarx.constraints.base import Constraint
-from grammarx.constraints.regex_syntax import translate_whole
-from grammarx.constraints.spelling import any_of, check_size, checked_text
+from grammarx.constraints.regex.syntax import translate_whole
 from grammarx.engine import ir
 from grammarx.engine.limits import Limits
 from grammarx.errors import InvalidConstraintError, LimitError
@@ -54,33 +53,3 @@ class Regex(Constraint):
     def __repr__(self) -> str:
         flags = f", {re.RegexFlag(self._flags)!r}" if self._flags else ""
         return f"Regex({self._pattern!r}{flags})"
-
-
-class Choice(Constraint):
-    """Exactly one of the strings."""
-
-    _is_regular = True
-
-    def __init__(self, options: Iterable[str]) -> None:
-        if isinstance(options, str | bytes) or not isinstance(options, Iterable):
-            raise InvalidConstraintError(
-                f"Choice takes a list of strings, such as ['yes', 'no'], not {options!r:.60}"
-            )
-        if isinstance(options, set | frozenset):
-            options = sorted(options, key=str)
-        texts = (checked_text(option, "an option of Choice", empty=True) for option in options)
-        self._options = tuple(dict.fromkeys(texts))
-
-    @property
-    def options(self) -> tuple[str, ...]:
-        return self._options
-
-    def _key(self) -> Hashable:
-        return self._options
-
-    def _lower(self, target: ir.Target) -> ir.Expr:
-        check_size(self._options, target.limits)
-        return any_of(self._options)
-
-    def __repr__(self) -> str:
-        return f"Choice({list(self._options)!r})"
