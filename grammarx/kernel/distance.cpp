@@ -74,6 +74,40 @@ void search(Terms& terms, Term* start) {
   for (Term* term : seen) settle(terms, term, kNever);
 }
 
+// Appends the parts of `term` that must each still match some text.
+void unmet_parts(Term* term, TermList& out) {
+  bool is_guarded = term->op == Op::kConcat && term->parts[0]->is(Term::kZeroWidth);
+  if (is_guarded || term->op == Op::kAll || term->op == Op::kBoth) {
+    for (Term* part : term->parts) unmet_parts(part, out);
+  } else if (term->op == Op::kWatch || term->op == Op::kClosed || term->op == Op::kMinus) {
+    unmet_parts(term->parts[0], out);
+  } else if (term->shortest > 0) {
+    out.push_back(term);
+  }
+}
+
+// In free text with several phrases to come, each subset of them has a thousand states inside
+// escapes and non-ASCII characters, and those only lead back to where plain characters do. So
+// there, a completion uses such a character only if it brings some part nearer.
+class Detours {
+ public:
+  Detours(Terms& terms, Term* term) : terms_(terms) {
+    constexpr unsigned kFreeText = 80, kSeveral = 3;  // printable bytes; parts, with the lexeme
+    static const ByteSet printable = ByteSet::range(' ', '~');
+    if ((term->first & printable).size() >= kFreeText) unmet_parts(term, parts_);
+    if (parts_.size() < kSeveral) parts_.clear();
+  }
+  bool has(uint8_t byte) const {
+    auto advances = [&](Term* part) { return terms_.derive(part, byte)->guess < part->guess; };
+    return !parts_.empty() && (byte > '~' || byte == '\\') &&
+           std::none_of(parts_.begin(), parts_.end(), advances);
+  }
+
+ private:
+  Terms& terms_;
+  TermList parts_;
+};
+
 // Finds the exits of every term that `start` leads to, working back from where they end.
 void explore(Terms& terms, Term* start) {
   struct Node {
@@ -93,8 +127,10 @@ void explore(Terms& terms, Term* start) {
   for (uint32_t i = 0; i < nodes.size(); ++i) {
     Term* term = nodes[i].term;
     if (term->nullable()) queue.emplace(0, term->ends->id, i, term->ends);
+    Detours detours(terms, term);
     each_class(term, [&](uint8_t byte) {
       work.spend();
+      if (detours.has(byte)) return true;
       Term* next = terms.derive(term, byte);
       if (!next->is(Term::kOpen) || next->is(Term::kMeasured)) {
         for (Exit exit : exits(terms, next)) {

@@ -1,3 +1,4 @@
+import json
 import random
 import re
 import signal
@@ -60,3 +61,12 @@ def test_the_vocabularys_cache_levels_off():
 def test_a_malformed_limit_is_refused(value):
     with pytest.raises(gx.InvalidInputError, match="max_work"):
         gx.Limits(max_work=value)
+
+
+def test_seven_phrases_fit_inside_a_schema():
+    words = ["whey", "protein", "shake", "gym", "daily", "café", 'say "hi"']
+    constraint = gx.JsonSchema(list[str])
+    for word in words:
+        constraint &= gx.Phrase(word)
+    text = " ".join(json.loads(random_walk(gx.compile(constraint, BYTES), random.Random(0), 4)))
+    assert all(word in text for word in words)
