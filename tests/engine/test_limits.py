@@ -64,7 +64,7 @@ def test_a_malformed_limit_is_refused(value):
 
 
 def test_seven_phrases_fit_inside_a_schema():
-    words = ["whey", "protein", "shake", "gym", "daily", "café", 'say "hi"']
+    words = ["whey", "protein", "shake", "gym", "daily", "café", "two\nlines"]
     constraint = gx.JsonSchema(list[str])
     for word in words:
         constraint &= gx.Phrase(word)
