@@ -16,12 +16,10 @@ from grammarx.constraints.spelling import checked_text, literal_text
 from grammarx.constraints.splitting import split_text
 from grammarx.engine import ir
 from grammarx.engine.compiler import matches
-from grammarx.engine.limits import Limits
+from grammarx.engine.limits import DEFAULT_LIMITS, Limits
 from grammarx.errors import InvalidConstraintError, UnsupportedError
 
 Requirements = tuple[tuple[str, ...], ...]
-
-_DEFAULT_LIMITS = Limits()
 
 
 class Constraint(ABC):
@@ -144,7 +142,7 @@ class _Combination(Constraint):
         self._has_prose = any(part._has_prose for part in parts)
         self._has_words = any(part._has_words for part in parts)
         self._depth = max(part._depth + (type(part) is not type(self)) for part in parts)
-        self._check_depth(_DEFAULT_LIMITS)
+        self._check_depth(DEFAULT_LIMITS)
         flat: list[Constraint] = []
         for part in parts:
             flat += part.parts if isinstance(part, type(self)) else [part]

@@ -10,7 +10,7 @@ from grammarx.constraints.base import Constraint
 from grammarx.constraints.spelling import ANY_BYTES, any_of, checked_text, literal_text
 from grammarx.engine import ir
 from grammarx.engine.charset import ANY_TEXT
-from grammarx.engine.vocabulary import Vocabulary
+from grammarx.engine.vocabulary import Vocabulary, special_token_bytes
 from grammarx.errors import EmptyLanguageError, InvalidConstraintError
 
 _MAX_TOKENS = 1 << 30
@@ -18,7 +18,7 @@ _MAX_TOKENS = 1 << 30
 
 def _special_token(name: str, vocabulary: Vocabulary, target: ir.Target) -> ir.Expr:
     target.special_tokens.add(name)
-    return ir.literal(ir.special_token_bytes(vocabulary.special[name]))
+    return ir.literal(special_token_bytes(vocabulary.special[name]))
 
 
 def marker(text: str, target: ir.Target) -> ir.Expr:

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from functools import cache, lru_cache
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from grammarx._kernel import Automaton, Tokens
 from grammarx.engine import ir
-from grammarx.engine.limits import Limits
+from grammarx.engine.limits import DEFAULT_LIMITS, Limits, checked_limits
 from grammarx.engine.vocabulary import Vocabulary
 from grammarx.errors import EmptyLanguageError, InvalidInputError
 
-_DEFAULT_LIMITS = Limits()
 
-
-@runtime_checkable
 class Lowerable(Protocol):
     def _lower(self, target: ir.Target) -> ir.Symbol: ...
     def __hash__(self) -> int: ...
@@ -33,7 +30,7 @@ def _build(constraint: Lowerable, vocabulary: Vocabulary | None, limits: Limits)
 
 
 @lru_cache(maxsize=32)
-def byte_automaton(constraint: Lowerable, limits: Limits = _DEFAULT_LIMITS) -> Automaton:
+def byte_automaton(constraint: Lowerable, limits: Limits = DEFAULT_LIMITS) -> Automaton:
     """The automaton for a vocabulary where token b is the byte b, and 256 is EOS."""
     return _build(constraint, None, limits)
 
@@ -45,9 +42,7 @@ def matches(constraint: Lowerable, text: str) -> bool:
     return byte_automaton(constraint)._accepts(text.encode(errors="surrogatepass"))
 
 
-def compile(
-    constraint: Lowerable, vocab: Vocabulary, limits: Limits = _DEFAULT_LIMITS
-) -> Automaton:
+def compile(constraint: Lowerable, vocab: Vocabulary, limits: Limits = DEFAULT_LIMITS) -> Automaton:
     """Compile a constraint for one vocabulary. Threads may share the result."""
     if not hasattr(constraint, "_lower"):
         raise InvalidInputError(
@@ -58,9 +53,7 @@ def compile(
             f"compile() takes a Vocabulary, not {type(vocab).__name__}; "
             "use Vocabulary.from_tokenizer(tokenizer)"
         )
-    if not isinstance(limits, Limits):
-        raise InvalidInputError(f"limits must be a Limits, not {type(limits).__name__}")
-    automaton = _build(constraint, vocab, limits)
+    automaton = _build(constraint, vocab, checked_limits(limits))
     if automaton._is_empty:
         raise EmptyLanguageError(_why_empty(constraint, vocab, limits))
     return automaton

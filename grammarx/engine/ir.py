@@ -13,7 +13,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from grammarx._kernel import (
     Expr,
@@ -40,9 +39,7 @@ from grammarx._kernel import (
     watch,
 )
 from grammarx.engine.limits import Limits
-
-if TYPE_CHECKING:
-    from grammarx.engine.vocabulary import Vocabulary
+from grammarx.engine.vocabulary import Vocabulary
 
 __all__ = [
     "EMPTY",
@@ -70,7 +67,6 @@ __all__ = [
     "release",
     "remember",
     "repeat",
-    "special_token_bytes",
     "watch",
 ]
 
@@ -78,11 +74,6 @@ Symbol = Expr | int
 
 EMPTY = concat([])
 NOTHING = either([])
-
-
-def special_token_bytes(token_id: int) -> bytes:
-    """What a special token spells: F5-FF never occur in UTF-8, so no text can imitate it."""
-    return b"\xff" + bytes(0xF5 + int(digit) for digit in f"{token_id:o}") + b"\xfe"
 
 
 @dataclass

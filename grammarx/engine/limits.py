@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 
 from grammarx.errors import InvalidInputError, LimitError
@@ -45,3 +47,24 @@ class Limits:
                 f"{what} passes Limits.{name} ({limit:,}); simplify it or raise that limit",
                 limit=name,
             )
+
+
+DEFAULT_LIMITS = Limits()
+
+
+def checked_limits(limits: object) -> Limits:
+    if not isinstance(limits, Limits):
+        raise InvalidInputError(f"limits must be a Limits, not {type(limits).__name__}")
+    return limits
+
+
+@contextmanager
+def depth_as_limit(owner: str, remedy: str = "flatten it") -> Iterator[None]:
+    """Report nesting that is too deep even to be measured as the limit that it passes."""
+    try:
+        yield
+    except RecursionError:
+        raise LimitError(
+            f"{owner}'s nesting passes Limits.max_depth, or the room on Python's stack; {remedy}",
+            limit="max_depth",
+        ) from None

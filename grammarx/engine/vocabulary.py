@@ -11,7 +11,6 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from grammarx._kernel import Tokens
-from grammarx.engine.ir import special_token_bytes
 from grammarx.engine.tokenizer_reader import TokenizerReader
 from grammarx.errors import VocabularyError
 
@@ -22,6 +21,11 @@ _MAX_SIZE = 1 << 24
 # Per tokenizer: its fingerprint, and a vocabulary for each (eos_ids, size) asked for since.
 _cache: WeakKeyDictionary[Any, tuple[Hashable, dict[Hashable, Vocabulary]]] = WeakKeyDictionary()
 _cache_lock = threading.Lock()
+
+
+def special_token_bytes(token_id: int) -> bytes:
+    """What a special token spells: F5-FF never occur in UTF-8, so no text can imitate it."""
+    return b"\xff" + bytes(0xF5 + int(digit) for digit in f"{token_id:o}") + b"\xfe"
 
 
 class Vocabulary:

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grammarx._kernel import Automaton, Matcher
-from grammarx.engine.ir import special_token_bytes
-from grammarx.engine.vocabulary import Vocabulary
+from grammarx.engine.vocabulary import Vocabulary, special_token_bytes
 from grammarx.explanation.expectation import expected, why_refused
 from grammarx.explanation.steps import Beam, Rejected, Step
 

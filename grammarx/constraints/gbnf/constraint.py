@@ -14,7 +14,7 @@ from grammarx.constraints.gbnf import syntax
 from grammarx.constraints.gbnf.lowering import Lowering
 from grammarx.constraints.spelling import check_size, checked_text
 from grammarx.engine import ir
-from grammarx.engine.limits import Limits
+from grammarx.engine.limits import DEFAULT_LIMITS, Limits
 from grammarx.errors import InvalidConstraintError, LimitError
 
 
@@ -47,7 +47,7 @@ class Gbnf(Constraint):
         self._start = checked_text(start, "the start rule")
         # Faults show where the grammar is written; limits are for `compile`, which may raise them.
         with suppress(LimitError):
-            self._is_regular = _analyse(self._text, self._start, Limits()).is_regular(start)
+            self._is_regular = _analyse(self._text, self._start, DEFAULT_LIMITS).is_regular(start)
 
     @property
     def text(self) -> str:

@@ -17,6 +17,7 @@ from grammarx.constraints.json_schema.document import Document
 from grammarx.constraints.json_schema.layout import STYLES
 from grammarx.constraints.json_schema.lowering import lower
 from grammarx.engine import ir
+from grammarx.engine.limits import depth_as_limit
 from grammarx.errors import InvalidConstraintError, NoValidOutputError
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class JsonSchema(Constraint):
     ) -> None:
         _check_options(whitespace, any_order, extra_keys)
         self._type: PythonType | None = None
-        with source.depth_as_limit():
+        with depth_as_limit("the schema"):
             if isinstance(schema_or_type, dict | bool | Mapping):
                 data = schema_or_type
             elif isinstance(schema_or_type, str):
@@ -90,7 +91,7 @@ class JsonSchema(Constraint):
     def _lower(self, target: ir.Target) -> int:
         target.limits._check("max_source_bytes", len(self._text), "the schema's size")
         target.limits._check("max_depth", self._document.depth, "the schema's nesting")
-        with source.depth_as_limit():
+        with depth_as_limit("the schema"):
             return lower(self._document, self._options, target)
 
     def _value(self, text: str) -> Any:

@@ -3,25 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from grammarx.errors import InvalidConstraintError, LimitError
-
-
-@contextmanager
-def depth_as_limit() -> Iterator[None]:
-    """Report nesting that is too deep even to be measured as the limit that it passes."""
-    try:
-        yield
-    except RecursionError:
-        raise LimitError(
-            "the schema's nesting passes Limits.max_depth, or the room on Python's stack; "
-            "flatten it",
-            limit="max_depth",
-        ) from None
+from grammarx.errors import InvalidConstraintError
 
 
 def _read_fraction(written: str) -> float | Decimal:

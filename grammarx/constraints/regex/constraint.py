@@ -9,11 +9,10 @@ from contextlib import suppress
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.regex.syntax import translate_whole
 from grammarx.engine import ir
-from grammarx.engine.limits import Limits
+from grammarx.engine.limits import DEFAULT_LIMITS
 from grammarx.errors import InvalidConstraintError, LimitError
 
 _KNOWN_FLAGS = int(re.ASCII | re.IGNORECASE | re.MULTILINE | re.DOTALL | re.UNICODE | re.VERBOSE)
-_DEFAULT_LIMITS = Limits()
 
 
 class Regex(Constraint):
@@ -34,7 +33,7 @@ class Regex(Constraint):
         self._pattern, self._flags = pattern, int(flags)
         # Faults show where the pattern is written; limits are for `compile`, which may raise them.
         with suppress(LimitError):
-            translate_whole(pattern, self._flags, _DEFAULT_LIMITS)
+            translate_whole(pattern, self._flags, DEFAULT_LIMITS)
 
     @property
     def pattern(self) -> str:

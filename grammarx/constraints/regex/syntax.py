@@ -21,8 +21,8 @@ from grammarx.constraints.regex.unicode_sets import case_variants, category, ign
 from grammarx.constraints.spelling import check_size, literal_text
 from grammarx.engine import charset, ir
 from grammarx.engine.charset import CharSet
-from grammarx.engine.limits import Limits
-from grammarx.errors import InvalidConstraintError, LimitError, UnsupportedError
+from grammarx.engine.limits import Limits, depth_as_limit
+from grammarx.errors import InvalidConstraintError, UnsupportedError
 
 _Item = tuple[Any, Any]
 """An operator of the parser, and its argument."""
@@ -229,16 +229,10 @@ class _Translator:
         self.lookbehinds_seen = 0
 
     def translate(self, whole_text: bool) -> ir.Expr:
-        try:
+        with depth_as_limit("the pattern", "use fewer nested groups"):
             self.tree = _parse(self.pattern, self.flags, self.loosely)
             context = _Context(self.tree.state.flags, not whole_text, whole_text, whole_text)
             return self._sequence(self.tree, context)
-        except RecursionError:
-            raise LimitError(
-                "the pattern's nesting passes Limits.max_depth, or what Python's stack can hold; "
-                "use fewer nested groups",
-                limit="max_depth",
-            ) from None
 
     def _sequence(self, tree: Any, outer: _Context) -> ir.Expr:
         self.limits._check("max_depth", outer.depth, "the pattern's nesting")

@@ -11,6 +11,7 @@ from grammarx.constraints.regex.unicode_sets import case_variants, category
 from grammarx.constraints.spelling import ANY_BYTES, literal_text
 from grammarx.engine import charset, ir
 from grammarx.engine.charset import CharSet
+from grammarx.engine.vocabulary import special_token_bytes
 
 _BACKSLASH = charset.from_text("\\")
 _ESCAPE = ir.concat([ir.literal(b"\\"), ANY_BYTES])
@@ -88,7 +89,7 @@ class Alphabet:
         self._banning = banning
         self._decodes = has_json
         self._has_strays = has_json and has_prose
-        self._specials = [ir.literal(ir.special_token_bytes(token)) for token in special_ids]
+        self._specials = [ir.literal(special_token_bytes(token)) for token in special_ids]
         self._letter = lru_cache(maxsize=8192)(self._spell_letter)
         self.anything = ir.repeat(ir.either([self.char(charset.ALL), *self._specials]))
 
