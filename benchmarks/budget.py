@@ -31,13 +31,12 @@ from llama_models.llama3.tokenizer import Tokenizer
 
 import grammarx as gx
 
-TESTS = Path(__file__).parent.parent / "tests"
-sys.path.insert(0, str(TESTS))
-from lark_oracle import Judge, real_cases  # noqa: E402
-from oracle import passes  # noqa: E402
-from schema_conformance import read_cases  # noqa: E402
-from schema_oracle import is_valid  # noqa: E402
-from tokenizers_for_tests import llama3  # noqa: E402
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from helpers.data import read_cases, regression_cases
+from helpers.lark_oracle import Judge, real_cases
+from helpers.schema_oracle import is_valid
+from oracle import passes
+from tokenizers_for_tests import llama3
 
 SLACK = 256
 VOCABULARY, encode = llama3()
@@ -45,11 +44,10 @@ MASKS = np.empty((2, -(-VOCABULARY.size // 32)), np.int32)
 
 
 def regex_subjects():
-    for case in read_cases(TESTS / "data" / "cases.jsonl"):
-        if case["kind"] == "regex":
-            source, options = case["source"], case.get("options", {})
-            judge = partial(re.fullmatch, source, **options)
-            yield case["id"], partial(gx.Regex, source, **options), judge
+    for case in regression_cases("regex"):
+        source, options = case["source"], case.get("options", {})
+        judge = partial(re.fullmatch, source, **options)
+        yield case["id"], partial(gx.Regex, source, **options), judge
 
 
 def grammar_subjects():

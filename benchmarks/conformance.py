@@ -16,7 +16,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from schema_conformance import CRASH, INVALID_ACCEPTED, OUTCOMES, judge, read_cases, walk_fault
+from helpers.data import read_cases
+from helpers.schema_conformance import CRASH, INVALID_ACCEPTED, OUTCOMES, judge, walk_fault
 from tokenizers_for_tests import llama3
 
 

@@ -22,7 +22,7 @@ import numpy as np
 import grammarx as gx
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from lark_oracle import real_cases
+from helpers.lark_oracle import real_cases
 from tokenizers_for_tests import llama3
 
 

@@ -12,8 +12,8 @@ import sys
 import time
 import traceback
 import warnings
-from pathlib import Path
 
+from helpers.data import regression_cases
 from mixed_constraints import CONSTRAINTS
 from oracle import random_walk
 
@@ -33,9 +33,8 @@ PIECES = [
     b"ba",
 ]
 VOCABULARY = gx.Vocabulary([*PIECES, None], [len(PIECES)])
-CASES = [json.loads(line) for line in (Path(__file__).parent / "data/cases.jsonl").open()]
 SOURCES = {
-    kind: [c["source"] for c in CASES if c["kind"] == kind]
+    kind: [case["source"] for case in regression_cases(kind)]
     for kind in ("regex", "lark", "json_schema")
 }
 GBNF = ['root ::= item ("," item){0,3}\nitem ::= [a-c]+ | "(" root ")" | [^a-z] . # end']

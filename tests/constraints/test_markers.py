@@ -1,8 +1,8 @@
 import random
 
 import pytest
+from helpers.random_patterns import texts_up_to
 from oracle import allowed, passes, random_walk
-from random_patterns import texts_up_to
 
 import grammarx as gx
 

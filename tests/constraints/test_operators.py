@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 import pytest
+from helpers.random_patterns import random_pattern, texts_up_to
 from oracle import BYTES, random_walk, vocabulary_of
-from random_patterns import random_pattern, texts_up_to
 
 import grammarx as gx
 

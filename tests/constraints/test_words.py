@@ -7,8 +7,8 @@ from functools import reduce
 from operator import and_
 
 import pytest
+from helpers.random_patterns import texts_up_to
 from oracle import BYTES, allowed, passes, random_walk, vocabulary_of
-from random_patterns import texts_up_to
 from tokenizers_for_tests import gpt2
 
 import grammarx as gx

@@ -1,26 +1,24 @@
 """`gx.Lark` against Lark itself, on random grammars and on real ones."""
 
-import json
 import random
-from pathlib import Path
 
 import lark
 import pytest
-from lark_oracle import (
+from helpers.data import regression_cases
+from helpers.lark_oracle import (
     MODES,
     Blocks,
     Judge,
     random_grammar,
     random_indented_grammar,
     real_cases,
-    texts_up_to,
 )
+from helpers.random_patterns import texts_up_to
 from oracle import BYTES, passes, random_walk, vocabulary_of
 
 import grammarx as gx
 
-LINES = (Path(__file__).parent / "data" / "cases.jsonl").read_text("utf-8").splitlines()
-SMALL_CASES = [case for case in map(json.loads, LINES) if case["kind"] == "lark"]
+SMALL_CASES = regression_cases("lark")
 SHORT_TEXTS = texts_up_to(4, "abc ")
 LETTERS = vocabulary_of(*texts_up_to(2, "abc ")[1:], "abc", "a b", "cab", "A")
 LAYOUT = vocabulary_of(*"a()#\n\t ", "\n ", "  ", " a", "a\n", "\n  a", "\n a\n ", " a\n", ")\n\t")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import lark
 import pytest
-from lark_oracle import MODES, Judge, texts_up_to
+from helpers.lark_oracle import MODES, Judge
+from helpers.random_patterns import texts_up_to
 from oracle import BYTES, random_walk
 
 import grammarx as gx

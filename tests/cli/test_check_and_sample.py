@@ -7,10 +7,9 @@ from pathlib import Path
 import jsonschema
 import lark
 import pytest
+from helpers.commands import run_command
+from helpers.data import ROBOT
 
-from grammarx.cli import main
-
-ROBOT = Path(__file__).parents[2] / "examples" / "robot.lark"
 PERSON = {
     "type": "object",
     "properties": {"name": {"type": "string"}, "age": {"type": "integer", "minimum": 0}},
@@ -27,9 +26,7 @@ def run(capsys, tmp_path, monkeypatch):
     def run(*arguments, files=None):
         for name, text in (files or {}).items():
             Path(name).write_text(text, encoding="utf-8")
-        with pytest.raises(SystemExit) as exited:
-            main(list(map(str, arguments)))
-        return exited.value.code, *capsys.readouterr()
+        return run_command(capsys, *arguments)
 
     return run
 

@@ -11,8 +11,8 @@ from itertools import product
 
 import pytest
 import regress
+from helpers.schema_oracle import is_valid
 from oracle import BYTES, random_walk
-from schema_oracle import is_valid
 
 import grammarx as gx
 from grammarx.constraints.json_schema.formats import FORMATS

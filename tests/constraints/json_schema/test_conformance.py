@@ -6,22 +6,18 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from schema_conformance import (
+from helpers.data import read_cases, regression_cases
+from helpers.schema_conformance import (
     CRASH,
     INVALID_ACCEPTED,
     KEY_ORDER,
     RIGHT,
     judge,
-    read_cases,
     walk_fault,
 )
 from tokenizers_for_tests import llama3
 
-CASES = [
-    case
-    for case in read_cases(Path(__file__).parent.parent / "data" / "cases.jsonl")
-    if case["kind"] == "json_schema"
-]
+CASES = regression_cases("json_schema")
 
 
 def outside_cases(name, limit=None):

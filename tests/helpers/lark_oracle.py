@@ -1,12 +1,12 @@
 """Lark as the judge of `gx.Lark`, and random grammars to put before both."""
 
-import itertools
-import json
 import os
 from pathlib import Path
 
 import lark
 from lark.indenter import Indenter, PythonIndenter
+
+from helpers.data import read_cases
 
 MODES = [
     ("earley", "dynamic"),
@@ -64,11 +64,6 @@ class Judge:
         return True
 
 
-def texts_up_to(length, alphabet):
-    sizes = range(length + 1)
-    return ["".join(text) for size in sizes for text in itertools.product(alphabet, repeat=size)]
-
-
 def random_rules(rng, terminals, operators=("", "", "", "", "?", "*", "+")):
     names = ["start", "x", "y"][: rng.randint(1, 3)]
 
@@ -111,7 +106,7 @@ def real_cases():
     if "GRAMMARX_DATA" not in os.environ:
         return []
     folder = Path(os.environ["GRAMMARX_DATA"]) / "lark"
-    cases = [json.loads(line) for line in (folder / "cases.jsonl").read_text("utf-8").splitlines()]
+    cases = read_cases(folder / "cases.jsonl")
     for case in cases:
         case["path"] = folder / case["file"]
         if case["indenter"]:

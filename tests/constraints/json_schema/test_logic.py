@@ -5,8 +5,8 @@ import random
 from itertools import product
 
 import pytest
+from helpers.schema_oracle import is_valid
 from oracle import BYTES, random_walk
-from schema_oracle import is_valid
 
 import grammarx as gx
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import lark
 import pytest
+from helpers.lark_oracle import MODES, Blocks, Judge
 from lark.indenter import PythonIndenter
-from lark_oracle import MODES, Blocks, Judge
 from oracle import BYTES, passes, random_walk, vocabulary_of
 
 import grammarx as gx

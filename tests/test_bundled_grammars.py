@@ -14,13 +14,13 @@ from pathlib import Path
 
 import pytest
 import yaml
+from helpers.data import ROOT
 from oracle import BYTES, random_walk, vocabulary_of
 
 import grammarx as gx
 from grammarx.authoring.diagnostics import diagnose
 from grammarx.authoring.sampling import samples
 
-ROOT = Path(__file__).parents[2]
 EXAMPLE = runpy.run_path(str(ROOT / "examples" / "database_sql.py"))
 QUERIES = (ROOT / "tests" / "data" / "queries.sql").read_text().split("\n\n")
 

@@ -1,21 +1,19 @@
 import enum
-import json
 import pickle
 import random
 import re
-from pathlib import Path
 
 import pytest
+from helpers.data import regression_cases
+from helpers.random_patterns import FEATURES, PLAIN, random_pattern, texts_up_to
 from oracle import BYTES, allowed, passes, random_walk, vocabulary_of
-from random_patterns import FEATURES, PLAIN, random_pattern, texts_up_to
 from tokenizers_for_tests import gpt2
 
 import grammarx as gx
 from grammarx.constraints.regex.syntax import translate_terminal
 from grammarx.engine import ir
 
-LINES = (Path(__file__).parents[1] / "data/cases.jsonl").read_text(encoding="utf-8").splitlines()
-CASES = [case for case in map(json.loads, LINES) if case["kind"] == "regex"]
+CASES = regression_cases("regex")
 TEXTS = texts_up_to(3) + texts_up_to(6, "ab")[15:]
 PIECES = vocabulary_of(
     *"ab \nAÉ", b"\xc3", b"\xa9", "é", "ab", "aa", "ba", " a", "b\n", "aab", b"a\xc3"

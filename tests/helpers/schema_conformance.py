@@ -1,14 +1,10 @@
 """Verdicts on one schema case, for the tests and for benchmarks/conformance.py."""
 
-import json
-import lzma
-from itertools import islice
-
 import numpy as np
 from oracle import passes
-from schema_oracle import is_valid
 
 import grammarx as gx
+from helpers.schema_oracle import is_valid
 
 OUTCOMES = RIGHT, KEY_ORDER, REFUSED, VALID_REJECTED, INVALID_ACCEPTED, CRASH = (
     "wholly right",
@@ -18,11 +14,6 @@ OUTCOMES = RIGHT, KEY_ORDER, REFUSED, VALID_REJECTED, INVALID_ACCEPTED, CRASH = 
     "an invalid text accepted",
     "crashed",
 )
-
-
-def read_cases(path, limit=None):
-    with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8") as lines:
-        return [json.loads(line) for line in islice(lines, limit)]
 
 
 def judge(case, vocabulary, encode, any_order=False):

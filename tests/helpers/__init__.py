@@ -1,0 +1,1 @@
+"""Judges, generators and data that tests and benchmarks share."""
