@@ -10,8 +10,9 @@ from typer import Exit, Option
 
 from grammarx.authoring.mismatch import first_mismatch
 from grammarx.cli import source as shared
+from grammarx.cli.excerpt import excerpt
 from grammarx.cli.output import visible, write
-from grammarx.cli.source import Source, excerpt, open_source
+from grammarx.cli.source import Source, open_source
 from grammarx.constraints.files import read_text
 from grammarx.constraints.places import line_and_column
 from grammarx.errors import InvalidInputError

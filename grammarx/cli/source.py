@@ -1,8 +1,7 @@
-"""The file or pattern that `check` and `sample` work on, and pointing at a place in it."""
+"""The file or pattern that `check` and `sample` work on."""
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,11 +10,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from grammarx._kernel import Automaton
-from grammarx.cli.output import visible
+from grammarx.cli.excerpt import excerpt
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.files import read_text
 from grammarx.constraints.loading import load, python_indenter, read_pattern, resolve
-from grammarx.constraints.places import Place
 from grammarx.constraints.regex import Regex
 from grammarx.engine.compiler import byte_automaton
 from grammarx.errors import (
@@ -24,9 +22,6 @@ from grammarx.errors import (
     InvalidInputError,
     UnsupportedError,
 )
-
-_CONTEXT = 70
-"""Characters of a long line to show on each side of a place."""
 
 FileArgument = Annotated[
     str | None,
@@ -51,22 +46,6 @@ ExcludeOption = Annotated[
     list[str] | None,
     Option("--exclude", metavar="TERMINAL", help="Leave this terminal out. May be repeated."),
 ]
-
-
-def excerpt(text: str, place: Place) -> str:
-    """The line at a place, over a caret."""
-    number, column = place
-    line = "".join(text.split("\n")[number - 1 : number]).replace("\t", " ")
-    before, after = line[: column - 1], line[column - 1 :]
-    before = visible("..." * (len(before) > _CONTEXT) + before[-_CONTEXT:])
-    after = visible(after[:_CONTEXT] + "..." * (len(after) > _CONTEXT))
-    width = sum(
-        0
-        if unicodedata.combining(character)
-        else 1 + (unicodedata.east_asian_width(character) in "WF")
-        for character in before
-    )
-    return f"    {before}{after}\n    {' ' * width}^"
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from grammarx.engine import ir
 from grammarx.engine.limits import Limits
 from grammarx.errors import InvalidConstraintError
 
-ANY_BYTES = ir.repeat(ir.byte_set(bytes(range(256))))
+ANY_BYTE = ir.byte_set(bytes(range(256)))
+ANY_BYTES = ir.repeat(ANY_BYTE)
 """Cheaper than any *text*: the kernel knows that nothing after it can change a verdict."""
 
 # Past this many forks the tails stand side by side, so no list can nest an expression deeply.

@@ -1,4 +1,4 @@
-"""Finding where each part of `a + b` ends in a finished text."""
+"""Finding where each part of a finished text ends, as in `a + b`."""
 
 from __future__ import annotations
 
@@ -9,24 +9,25 @@ from grammarx.engine.compiler import Lowerable, byte_automaton
 from grammarx.errors import InvalidInputError
 
 
-def _ends(part: Lowerable, data: bytes, start: int) -> Iterator[int]:
+def match_ends(part: Lowerable, text: str, start: int) -> Iterator[int]:
     """Each place where a match of `part` from `start` can end, nearest first."""
     matcher = byte_automaton(part).matcher()
-    for position in range(start, len(data) + 1):
+    for position in range(start, len(text)):
         if matcher.is_complete:
             yield position
-        if position == len(data) or not matcher.accept(data[position]):
+        if not all(map(matcher.accept, text[position].encode(errors="surrogatepass"))):
             return
+    if matcher.is_complete:
+        yield len(text)
 
 
 def split_text(text: str, parts: Sequence[Lowerable], greedy: Sequence[bool]) -> list[str]:
     """One piece per part. Where there is a choice, only a `greedy` part takes all that it can."""
-    data = text.encode()
 
     def candidates(index: int, start: int) -> Iterator[int]:
-        ends = _ends(parts[index], data, start)
+        ends = match_ends(parts[index], text, start)
         if index == len(parts) - 1:
-            return (end for end in ends if end == len(data))
+            return (end for end in ends if end == len(text))
         return reversed(list(ends)) if greedy[index] else ends
 
     cuts, choices = [0], [candidates(0, 0)]
@@ -36,7 +37,7 @@ def split_text(text: str, parts: Sequence[Lowerable], greedy: Sequence[bool]) ->
         if end is None:
             del cuts[-1], choices[-1]
         elif len(cuts) == len(parts):
-            return [data[start:stop].decode() for start, stop in pairwise([*cuts, end])]
+            return [text[start:stop] for start, stop in pairwise([*cuts, end])]
         else:
             tried.add((len(cuts), end))
             choices.append(candidates(len(cuts), end))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
+from grammarx.constraints.error_context import errors_within
 from grammarx.constraints.files import read_text
 from grammarx.constraints.json_schema.document import Document, Resource, Site
 from grammarx.constraints.json_schema.source import parse
@@ -79,10 +80,8 @@ class _Bundle:
             schema = {"allOf": [schema]}
         if type(schema) is dict:
             schema.setdefault("$schema", draft)
-        try:
+        with errors_within(str(path)):
             self._name(path, schema)
-        except InvalidConstraintError as error:
-            raise InvalidConstraintError(f"{path}: {error}", pointer=error.pointer) from None
         self._root.setdefault("$defs", {})[self._addresses[path]] = schema
 
     def _name(self, path: Path, schema: Any) -> None:

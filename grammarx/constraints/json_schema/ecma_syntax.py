@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from grammarx.engine import charset
@@ -79,17 +79,12 @@ def _word_boundary(negated: bool) -> Tree:
     )
 
 
-@cache
-def _every_character() -> str:
-    return "".join(map(chr, range(charset.MAX_CODE_POINT + 1)))
-
-
 @lru_cache(maxsize=256)
 def _property(name: str) -> CharSet | None:
     import regex  # Unlike unicodedata, it knows scripts and binary properties.
 
     try:
-        runs = regex.finditer(rf"\p{{{name}}}+", _every_character())
+        runs = regex.finditer(rf"\p{{{name}}}+", charset.first_planes())
     except regex.error:
         return None
     return tuple((run.start(), run.end() - 1) for run in runs)

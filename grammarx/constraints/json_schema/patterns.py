@@ -15,11 +15,10 @@ from grammarx.constraints.json_schema.ecma_syntax import (
     Tree,
 )
 from grammarx.constraints.json_schema.text import json_char
+from grammarx.constraints.spelling import ANY_BYTE, ANY_BYTES
 from grammarx.engine import charset, ir
 
-_ANY_BYTE = ir.byte_set(bytes(range(256)))
-_ANY_BYTES = ir.repeat(_ANY_BYTE)
-_AT_START = ir.negate(ir.behind(_ANY_BYTE))
+_AT_START = ir.negate(ir.behind(ANY_BYTE))
 
 ANY_BODY = {canonical: ir.repeat(json_char(charset.ALL, canonical)) for canonical in (False, True)}
 
@@ -107,7 +106,7 @@ class _Builder:
         if open_end and self._restarts:
             # Once a match is found, "any bytes" absorbs the other attempts, and what is left is
             # the state of any string. The caller keeps the bytes well-formed.
-            rest, self.has_loose_end = [_ANY_BYTES], True
+            rest, self.has_loose_end = [ANY_BYTES], True
         return ir.concat([self._any] * open_start + [self._match(tree)] + rest)
 
     def _match(self, tree: Tree) -> ir.Expr:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import cache
 
 from grammarx.constraints.regex.unicode_sets import category
+from grammarx.constraints.spelling import ANY_BYTE
 from grammarx.engine import charset, ir
 
 # Before Python 3.14, \B fails on the empty text.
 _EMPTY_TEXT_HAS_NON_BOUNDARY = re.fullmatch(r"\B", "") is not None
 
 _NOT_NEWLINE = ir.byte_set(bytes(byte for byte in range(256) if byte != ord("\n")))
-_AFTER_ANYTHING = ir.behind(ir.byte_set(bytes(range(256))))
+_AFTER_ANYTHING = ir.behind(ANY_BYTE)
 _INSIDE_LINE = ir.behind(_NOT_NEWLINE)
 
 

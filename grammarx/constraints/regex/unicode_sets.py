@@ -11,19 +11,9 @@ from functools import cache, lru_cache
 from grammarx.engine import charset
 from grammarx.engine.charset import CharSet
 
-_PLANE = 0x10000
 _PLANES_WITH_MEMBERS = {"s": 1, "d": 2, "w": 4}
 _PLANES_WITH_CASE = 2
 _BLOCK = 64
-
-
-def _first_planes(count: int) -> str:
-    """Every code point in order, laid out as UTF-32 by slices: ten times faster than `chr`."""
-    units = bytearray(4 * _PLANE * count)
-    units[0::4] = bytes(range(256)) * 256 * count
-    units[1::4] = b"".join(bytes([high]) * 256 for high in range(256)) * count
-    units[2::4] = b"".join(bytes([plane]) * _PLANE for plane in range(count))
-    return units.decode("utf-32-le", "surrogatepass")
 
 
 @cache
@@ -35,7 +25,9 @@ def category(letter: str, ascii_only: bool = False) -> CharSet:
         runs = re.finditer(rf"\{letter}+", bytes(range(128)).decode(), re.ASCII)
     else:
         # With `+`, the search would set up a match at every non-member.
-        runs = re.finditer(rf"\{letter}\{letter}*", _first_planes(_PLANES_WITH_MEMBERS[letter]))
+        runs = re.finditer(
+            rf"\{letter}\{letter}*", charset.first_planes(_PLANES_WITH_MEMBERS[letter])
+        )
     return tuple((run.start(), run.end() - 1) for run in runs)
 
 
@@ -46,7 +38,7 @@ def _has_case(text: str) -> bool:
 @cache
 def _cased() -> tuple[str, CharSet]:
     """The only characters whose verdict can change when case is ignored."""
-    text = _first_planes(_PLANES_WITH_CASE)
+    text = charset.first_planes(_PLANES_WITH_CASE)
     blocks = (text[start : start + _BLOCK] for start in range(0, len(text), _BLOCK))
     cased = "".join(filter(_has_case, "".join(filter(_has_case, blocks))))
     return cased, charset.from_text(cased)
