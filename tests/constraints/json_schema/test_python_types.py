@@ -1,0 +1,109 @@
+"""What pydantic checks beyond its own schemas: it must accept every text that we allow."""
+
+import datetime as dt
+import ipaddress
+import random
+from decimal import Decimal
+from fractions import Fraction
+from typing import Annotated
+
+import pydantic
+import pytest
+from oracle import BYTES, random_walk
+from pydantic import Field
+
+import grammarx as gx
+
+NOON = dt.datetime(2024, 2, 29, 12)
+DELHI = dt.timezone(dt.timedelta(hours=5, minutes=30))
+DAYS = Annotated[dt.date, Field(gt=dt.date(2019, 12, 30), le=dt.date(2020, 3, 1))]
+OPEN_INTERVAL = Annotated[float, Field(gt=0.5, lt=1)]
+STRIPPED = pydantic.constr(strip_whitespace=True, min_length=2, max_length=3)
+
+
+class Digest(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(val_json_bytes="hex")
+    value: bytes
+
+
+TYPES_AND_TEXTS = [
+    (dt.timedelta, '"P3DT4H"'),
+    (Annotated[dt.timedelta, Field(gt=dt.timedelta(0), le=dt.timedelta(days=2))], "1.5"),
+    (DAYS, '"2020-02-29"'),
+    (Annotated[dt.time, Field(ge=dt.time(9), le=dt.time(10))], '"10:00:00Z"'),
+    (Annotated[dt.time, Field(lt=dt.time(9, tzinfo=DELHI))], '"08:59:59+05:30"'),
+    (Annotated[dt.datetime, Field(gt=NOON, lt=NOON.replace(hour=13))], '"2024-02-29T12:00:01Z"'),
+    (
+        Annotated[
+            dt.datetime, Field(ge=NOON.replace(tzinfo=DELHI), le=NOON.replace(tzinfo=dt.UTC))
+        ],
+        '"2024-02-29T06:30:00Z"',
+    ),
+    (pydantic.NaiveDatetime, '"2024-02-29T12:00:00"'),
+    (pydantic.PastDate, '"1969-07-20"'),
+    (pydantic.FutureDatetime, '"2969-07-20T20:17:40Z"'),
+    (pydantic.IPvAnyAddress, '"::1"'),
+    (pydantic.IPvAnyInterface, '"192.0.2.7/24"'),
+    (pydantic.IPvAnyNetwork, '"2001:db8::/32"'),
+    (ipaddress.IPv4Network, '"172.16.0.0/12"'),
+    (pydantic.AnyUrl, '"mailto:ada@example.org"'),
+    (pydantic.HttpUrl, '"http://192.0.2.7:49152/a"'),
+    (pydantic.FileUrl, '"file:///notes.txt"'),
+    (pydantic.PostgresDsn, '"postgresql://ada:secret@example.org:5432/shop"'),
+    (pydantic.Base64Bytes, '"/+8="'),
+    (pydantic.conbytes(min_length=2, max_length=3), '"abc"'),
+    (Digest, '{"value": "c0ffee"}'),
+    (STRIPPED, '"a b"'),
+    (OPEN_INTERVAL, "0.999"),
+    (Annotated[float, Field(multiple_of=0.1)], "25000000"),
+    (Annotated[float, Field(multiple_of=0.01)], "19.99"),
+    (Decimal, "19.99"),
+    (dict[Decimal, bool], '{"1.5": true}'),
+    (Fraction, '"3/4"'),
+    (complex, '"1-2.5j"'),
+]
+
+
+@pytest.mark.parametrize(("annotation", "usual"), TYPES_AND_TEXTS, ids=lambda x: str(x)[:30])
+def test_pydantic_accepts_a_usual_text_and_random_walks(annotation, usual):
+    constraint = gx.JsonSchema(annotation)
+    assert constraint.matches(usual)
+    automaton, rng = gx.compile(constraint, BYTES), random.Random(0)
+    adapter = pydantic.TypeAdapter(annotation)
+    for text in [usual, *(random_walk(automaton, rng) for _ in range(40))]:
+        adapter.validate_json(text)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "text"),
+    [
+        (OPEN_INTERVAL, "0." + "9" * 20),
+        (OPEN_INTERVAL, "0.5" + "0" * 20 + "1"),
+        (pydantic.FiniteFloat, "99e308"),
+        (Decimal, "99e308"),
+        (STRIPPED, '" a"'),
+        (pydantic.AnyUrl, '"http://"'),
+        (pydantic.AnyUrl, '"http://example.org:99999"'),
+        (ipaddress.IPv4Network, '"172.17.0.0/12"'),
+    ],
+)
+def test_rare_texts_that_pydantic_refuses_are_left_out(annotation, text):
+    with pytest.raises(pydantic.ValidationError):
+        pydantic.TypeAdapter(annotation).validate_json(text)
+    assert not gx.JsonSchema(annotation).matches(text)
+
+
+def test_date_bounds_are_exact():
+    constraint = gx.JsonSchema(DAYS)
+    days = [dt.date(2019, 12, 20) + dt.timedelta(offset) for offset in range(90)]
+    assert [day for day in days if constraint.matches(f'"{day}"')] == days[11:73]
+
+
+def test_a_type_whose_package_is_missing_gets_a_typed_error():
+    class NeedsPackage:
+        @classmethod
+        def __get_pydantic_core_schema__(cls, source, handler):
+            raise ImportError("install the validator")
+
+    with pytest.raises(gx.InvalidConstraintError, match="install the validator"):
+        gx.JsonSchema(NeedsPackage)
