@@ -14,8 +14,8 @@ from grammarx.constraints.markers import Token, Until
 from grammarx.constraints.regex import Regex
 from grammarx.constraints.serial import from_json
 from grammarx.constraints.tools.constraint import Tools
-from grammarx.constraints.tools.definitions import Tool, ToolCall
 from grammarx.constraints.tools.formats import ToolFormat
+from grammarx.constraints.tools.tool import Tool, ToolCall
 from grammarx.constraints.words import Avoid, Ordered, Phrase, Template
 from grammarx.decoding.task import Result
 from grammarx.engine.bitmask import apply_bitmask

@@ -66,6 +66,12 @@ SeedOption = Annotated[
 ]
 
 
+def refuse_together(given: list[str]) -> None:
+    """`given` names those that are present, of some options that exclude each other."""
+    if len(given) > 1:
+        raise InvalidInputError(f"{' and '.join(given)} cannot be combined; give one of them")
+
+
 def build_constraint(
     regex: str | None = None,
     grammar: str | None = None,
@@ -83,9 +89,7 @@ def build_constraint(
         "--schema": schema,
         "--choice": choice or None,
     }
-    given = [flag for flag, value in shapes.items() if value is not None]
-    if len(given) > 1:
-        raise InvalidInputError(f"{' and '.join(given)} cannot be combined; give one of them")
+    refuse_together([flag for flag, value in shapes.items() if value is not None])
     parts: list[gx.Constraint] = []
     if regex is not None:
         parts.append(gx.Regex(regex))

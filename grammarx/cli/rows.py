@@ -11,6 +11,7 @@ from functools import lru_cache, reduce
 from typing import Any
 
 import grammarx as gx
+from grammarx.cli.options import refuse_together
 from grammarx.constraints.loading import load
 from grammarx.errors import InvalidInputError
 
@@ -66,8 +67,7 @@ def request_of(row: dict[str, Any], defaults: Defaults) -> tuple[Any, gx.Constra
     if len(prompts) != 1:
         raise InvalidInputError('a row needs either "prompt" or "messages"')
     shapes = [key for key in _SHAPES if key in given]
-    if len(shapes) > 1:
-        raise InvalidInputError(f"{' and '.join(shapes)} cannot be combined; give one of them")
+    refuse_together(shapes)
     shape = _shape(shapes[0], json.dumps(given[shapes[0]])) if shapes else defaults.shape
     phrases = given.get("phrase", [])
     parts = [shape, defaults.words]

@@ -20,20 +20,17 @@ from grammarx.constraints.lark import Lark
 from grammarx.constraints.markers import Token, Until
 from grammarx.constraints.regex import Regex
 from grammarx.constraints.tools.constraint import Tools
-from grammarx.constraints.tools.definitions import Tool
 from grammarx.constraints.tools.formats import ToolFormat
+from grammarx.constraints.tools.tool import Tool
 from grammarx.constraints.words import Avoid, Ordered, Phrase, Template
-from grammarx.engine.limits import Limits
+from grammarx.engine.limits import DEFAULT_LIMITS, Limits, checked_limits, depth_as_limit
 from grammarx.errors import (
     InvalidConstraintError,
     InvalidInputError,
-    LimitError,
     UnsupportedError,
 )
 
 VERSION = 1
-
-_DEFAULT_LIMITS = Limits()
 
 
 class _Record(NamedTuple):
@@ -151,15 +148,14 @@ def _write(value: Any, shape: Any) -> Any:
     return data
 
 
-def from_json(text: str | bytes, limits: Limits = _DEFAULT_LIMITS) -> Constraint:
+def from_json(text: str | bytes, limits: Limits = DEFAULT_LIMITS) -> Constraint:
     """The constraint that `to_json` stored. Loading runs no code, and reads no file or URL."""
     if not isinstance(text, str | bytes):
         raise InvalidInputError(f"from_json takes what to_json gave, not {type(text).__name__}")
-    if not isinstance(limits, Limits):
-        raise InvalidInputError(f"limits must be a Limits, not {type(limits).__name__}")
+    checked_limits(limits)
     # Escaping may spell one byte of a source in six.
     limits._check("max_source_bytes", len(text) // 6, "the stored constraint")
-    try:
+    with depth_as_limit("the stored constraint"):
         stored = _parse(text)
         version = stored.get("grammarx") if isinstance(stored, dict) else None
         if type(version) is not int or version < 1:
@@ -171,12 +167,6 @@ def from_json(text: str | bytes, limits: Limits = _DEFAULT_LIMITS) -> Constraint
                 feature="format version",
             )
         constraint: Constraint = _read(stored, _DOCUMENT, "", 0, limits)
-    except RecursionError:
-        raise LimitError(
-            "the stored constraint's nesting passes Limits.max_depth, or the room on Python's "
-            "stack; flatten it",
-            limit="max_depth",
-        ) from None
     return constraint
 
 

@@ -9,7 +9,7 @@ from grammarx._kernel import Automaton
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.json_schema import JsonSchema
 from grammarx.engine.compiler import compile
-from grammarx.engine.limits import Limits
+from grammarx.engine.limits import DEFAULT_LIMITS, Limits, checked_limits
 from grammarx.engine.vocabulary import Vocabulary
 from grammarx.errors import InvalidInputError
 
@@ -26,10 +26,8 @@ def as_constraint(value: Any) -> Constraint:
     return JsonSchema(value)
 
 
-def checked_limits(limits: Any) -> Limits:
-    if limits is not None and not isinstance(limits, Limits):
-        raise InvalidInputError(f"limits must be a Limits, not {type(limits).__name__}")
-    return limits or Limits()
+def limits_or_default(limits: Limits | None) -> Limits:
+    return DEFAULT_LIMITS if limits is None else checked_limits(limits)
 
 
 # Few entries, as each may hold `Limits.cache_bytes` and keeps its vocabulary alive.

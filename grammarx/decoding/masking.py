@@ -6,15 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from grammarx._kernel import Matcher, fill_bitmasks
 from grammarx.engine.bitmask import apply_bitmask
+from grammarx.engine.mask_buffers import new_bitmask
 from grammarx.errors import NoValidOutputError
-
-
-def new_bitmask(rows: int, size: int) -> NDArray[np.int32]:
-    return np.empty((rows, (size + 31) // 32), dtype=np.int32)
 
 
 def masked(scores: torch.Tensor, matchers: Sequence[Matcher | None]) -> torch.Tensor:

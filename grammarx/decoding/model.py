@@ -10,7 +10,7 @@ from typing import Any, overload
 import torch
 
 from grammarx._kernel import Matcher
-from grammarx.decoding.automata import as_constraint, checked_limits, compiled
+from grammarx.decoding.automata import as_constraint, compiled, limits_or_default
 from grammarx.decoding.beams import search_beams
 from grammarx.decoding.healing import heal
 from grammarx.decoding.loading import context_window, load_pretrained, vocabulary_of
@@ -40,7 +40,7 @@ class Model:
         limits: Limits | None = None,
         **load_options: Any,
     ) -> None:
-        self._limits = checked_limits(limits)
+        self._limits = limits_or_default(limits)
         if isinstance(model, str | os.PathLike):
             model, tokenizer = load_pretrained(os.fspath(model), tokenizer, device, load_options)
         elif not hasattr(model, "generate") or tokenizer is None or load_options:

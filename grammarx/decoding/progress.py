@@ -16,8 +16,9 @@ import numpy as np
 import torch
 
 from grammarx._kernel import Matcher
-from grammarx.decoding.masking import budget_overrules, masked, new_bitmask
+from grammarx.decoding.masking import budget_overrules, masked
 from grammarx.decoding.task import Task
+from grammarx.engine.mask_buffers import new_bitmask, unpacked
 from grammarx.engine.vocabulary import Vocabulary
 
 
@@ -197,5 +198,4 @@ def _lower(text: bytes) -> bytes:
 def _tokens_of(matcher: Matcher, kind: Literal["unbudgeted", "closer"]) -> list[int]:
     bitmask = new_bitmask(1, matcher.vocabulary.size)
     matcher._fill(bitmask, 0, kind)
-    bits = np.unpackbits(bitmask.astype("<i4").view(np.uint8), bitorder="little")
-    return list(np.flatnonzero(bits).tolist())
+    return list(np.flatnonzero(unpacked(bitmask[0], matcher.vocabulary.size)).tolist())

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grammarx._kernel import Automaton, Matcher
+from grammarx.engine.mask_buffers import new_bitmask, unpacked
 from grammarx.engine.vocabulary import Vocabulary, special_token_bytes
 from grammarx.explanation.expectation import expected, why_refused
 from grammarx.explanation.steps import Beam, Rejected, Step
@@ -86,6 +87,6 @@ class Replay:
 
 def _mask(matcher: Matcher) -> NDArray[np.bool_]:
     size = matcher.vocabulary.size
-    words = np.empty((1, (size + 31) // 32), dtype=np.int32)
+    words = new_bitmask(1, size)
     matcher.fill_bitmask(words, 0)
-    return np.unpackbits(words.view(np.uint8), count=size, bitorder="little").astype(bool)
+    return unpacked(words[0], size)

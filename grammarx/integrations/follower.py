@@ -19,11 +19,6 @@ from grammarx.errors import BudgetError, GrammarxError, NoValidOutputError
 _log = logging.getLogger("grammarx")
 
 
-def new_bitmask(rows: int, vocabulary: Vocabulary) -> NDArray[np.int32]:
-    """Rows that allow every token."""
-    return np.full((rows, -(-vocabulary.size // 32)), -1, np.int32)
-
-
 class Follower:
     """Follows the tokens that an engine generates, and masks the next."""
 

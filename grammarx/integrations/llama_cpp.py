@@ -11,12 +11,13 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
-from grammarx.decoding.automata import as_constraint, checked_limits, compiled
+from grammarx.decoding.automata import as_constraint, compiled, limits_or_default
 from grammarx.engine.bitmask import apply_bitmask
 from grammarx.engine.limits import Limits
+from grammarx.engine.mask_buffers import open_bitmask
 from grammarx.engine.vocabulary import Vocabulary
 from grammarx.errors import InvalidInputError, VocabularyError
-from grammarx.integrations.follower import Follower, new_bitmask
+from grammarx.integrations.follower import Follower
 
 __all__ = ["LogitsProcessor", "vocabulary"]
 
@@ -82,7 +83,7 @@ class LogitsProcessor:
             )
         self._vocabulary = vocabulary(llama)
         constraint = as_constraint(constraint)._for_generation()
-        self._automaton = compiled(constraint, self._vocabulary, checked_limits(limits))
+        self._automaton = compiled(constraint, self._vocabulary, limits_or_default(limits))
         # llama.cpp swallows what a processor raises, so a budget that is too small is refused here.
         self._automaton.matcher(max_tokens)
         self._context: int = llama.n_ctx()
@@ -109,7 +110,7 @@ class LogitsProcessor:
             room = max(self._context - len(input_ids), 1)
             self._follower.start(self._automaton, min(self._max_tokens, room))
         self._seen = np.array(input_ids)
-        bitmask = new_bitmask(1, self._vocabulary)
+        bitmask = open_bitmask(1, self._vocabulary.size)
         self._follower.fill(bitmask, 0)
         # The scores are a strided view of llama.cpp's candidates.
         masked = np.array(scores, np.single, ndmin=2)

@@ -14,11 +14,12 @@ import transformers
 from numpy.typing import NDArray
 
 from grammarx._kernel import copy_masked, fill_bitmasks
-from grammarx.decoding.automata import as_constraint, checked_limits, compiled
-from grammarx.decoding.masking import new_bitmask, starved_error
+from grammarx.decoding.automata import as_constraint, compiled, limits_or_default
+from grammarx.decoding.masking import starved_error
 from grammarx.decoding.options import check_count
 from grammarx.engine.bitmask import apply_bitmask
 from grammarx.engine.limits import Limits
+from grammarx.engine.mask_buffers import new_bitmask, words_for
 from grammarx.engine.vocabulary import Vocabulary
 from grammarx.errors import InvalidInputError
 from grammarx.integrations.generation import Generation, Ids
@@ -53,7 +54,8 @@ class LogitsProcessor(transformers.LogitsProcessor):
         else:
             self._vocabulary = vocabulary = Vocabulary.from_tokenizer(tokenizer, eos_ids)
         self._automata = [
-            compiled(as_constraint(one), vocabulary, checked_limits(limits)) for one in constraints
+            compiled(as_constraint(one), vocabulary, limits_or_default(limits))
+            for one in constraints
         ]
         self._max_new_tokens = max_new_tokens
         self._starts = [automaton.matcher(max_new_tokens) for automaton in self._automata]
@@ -165,7 +167,7 @@ class _Copies:
             target = self._lend(source.shape)
             return torch.from_numpy(target), copy_masked(source, target, bitmask)
         copy = scores.detach().clone(memory_format=torch.contiguous_format)
-        apply_bitmask(copy, bitmask[:, : (copy.shape[1] + 31) // 32])
+        apply_bitmask(copy, bitmask[:, : words_for(copy.shape[1])])
         return copy, (copy.amax(dim=1) == -math.inf).nonzero().flatten().tolist()
 
     def _lend(self, shape: tuple[int, ...]) -> NDArray[np.float32]:

@@ -21,9 +21,10 @@ from grammarx.constraints.serial import from_json
 from grammarx.engine.bitmask import apply_bitmask
 from grammarx.engine.compiler import byte_automaton, compile
 from grammarx.engine.limits import Limits
+from grammarx.engine.mask_buffers import open_bitmask
 from grammarx.engine.vocabulary import Vocabulary
 from grammarx.errors import EmptyLanguageError, GrammarxError, InvalidInputError, VocabularyError
-from grammarx.integrations.follower import Follower, new_bitmask
+from grammarx.integrations.follower import Follower
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
@@ -106,7 +107,7 @@ class LogitsProcessor(v1.LogitsProcessor, v2.LogitsProcessor):  # type: ignore[m
     def apply(self, logits: torch.Tensor, ctx: Any = None) -> torch.Tensor:
         rows = self._v1_rows() if ctx is None else self._v2_rows(ctx)
         if rows:
-            bitmask = new_bitmask(len(logits), self._vocabulary)
+            bitmask = open_bitmask(len(logits), self._vocabulary.size)
             for row, follower, drafts in rows:
                 follower.fill(bitmask, row, drafts)
             apply_bitmask(logits, bitmask)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import pickle
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from grammarx.constraints.json_schema.containers import Options
 from grammarx.constraints.json_schema.document import Document
 from grammarx.constraints.json_schema.layout import STYLES
 from grammarx.constraints.json_schema.lowering import lower
+from grammarx.constraints.pickling import is_picklable
 from grammarx.engine import ir
 from grammarx.engine.limits import depth_as_limit
 from grammarx.errors import InvalidConstraintError, NoValidOutputError
@@ -108,11 +108,7 @@ class JsonSchema(Constraint):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A type that pickle cannot name, such as a local class, travels as its schema."""
-        if self._type is not None:
-            try:
-                pickle.dumps(self._type.annotation)
-            except (pickle.PicklingError, AttributeError, TypeError):
-                return type(self), (self._text, *self._options)
+        if self._type is not None and is_picklable(self._type.annotation):
             return type(self), (self._type.annotation, *self._options)
         return type(self), (self._text, *self._options)
 

@@ -8,12 +8,13 @@ from functools import cached_property
 from typing import Any
 
 from grammarx.constraints.base import Constraint
-from grammarx.constraints.tools.definitions import Tool, ToolCall, read_tools
+from grammarx.constraints.tools.definitions import read_tools
 from grammarx.constraints.tools.formats import FORMATS, ToolFormat, resolve_format
 from grammarx.constraints.tools.lowering import ReplyRules
 from grammarx.constraints.tools.parsing import ReplyReader
+from grammarx.constraints.tools.tool import Tool, ToolCall
 from grammarx.engine import ir
-from grammarx.engine.limits import Limits
+from grammarx.engine.limits import DEFAULT_LIMITS
 from grammarx.errors import InvalidConstraintError, UnsupportedError
 
 _CHOICES = ("auto", "required", "none")
@@ -48,7 +49,7 @@ class Tools(Constraint):
             )
         self._parallel = parallel
         self._depth = 1 + max((tool.input._depth for tool in self._tools), default=0)
-        Limits()._check("max_depth", self._depth, "the nesting of constraints in Tools")
+        DEFAULT_LIMITS._check("max_depth", self._depth, "the nesting of constraints in Tools")
 
     def _checked_choice(self, choice: object) -> str:
         names = [tool.name for tool in self._tools]

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from grammarx.constraints.markers import free_text, marker
 from grammarx.constraints.spelling import any_of, literal_text
-from grammarx.constraints.tools.definitions import Tool
 from grammarx.constraints.tools.formats import ID_CHARACTERS, ID_LENGTH, ToolFormat, around, pieces
+from grammarx.constraints.tools.tool import Tool
 from grammarx.engine import ir
 from grammarx.engine.charset import ANY_TEXT
 

@@ -13,8 +13,9 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from grammarx.constraints.places import line_and_column
-from grammarx.constraints.tools.definitions import NAME_PATTERN, Tool, ToolCall
+from grammarx.constraints.splitting import match_ends
 from grammarx.constraints.tools.formats import ID_CHARACTERS, ID_LENGTH, ToolFormat, around, pieces
+from grammarx.constraints.tools.tool import NAME_PATTERN, Tool, ToolCall
 from grammarx.errors import InvalidInputError
 
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]]', re.DOTALL)
@@ -182,7 +183,7 @@ class _Search:
         text = self._text
         solid = _end_of(_BLANKS, text, start)
         if tool._is_raw or not text.startswith(("{", "["), solid):
-            yield from tool._input_ends(text, start)
+            yield from match_ends(tool.input, text, start)
             return
         depth = 0
         for token in _STRING_OR_BRACKET.finditer(text, solid):
