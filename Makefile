@@ -57,7 +57,7 @@ test-tsan: .venv/.dev
 	$(call sanitized,tsan,thread,tests/engine/test_threads.py)
 
 test-engines:
-	tests/engines/run.sh
+	tests/integrations/live/run.sh
 
 fuzz: .venv/.dev
 	"$(BIN)/python" tests/fuzz.py $(ARGS)

@@ -2,13 +2,12 @@
 
 import re
 import sys
-from pathlib import Path
 from types import ModuleType
 
 import pytest
+from helpers.data import ROOT
 from markdown_it import MarkdownIt
 
-ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 LOADS_WEIGHTS = re.compile(r"\bModel\(|Model\w*\.from_pretrained")
 

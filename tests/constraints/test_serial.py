@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-import tools_for_tests as defined
+from helpers import tools as defined
 from lark.indenter import PythonIndenter
 
 import grammarx as gx

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import openai
 import pytest
-from engines.cases import BUDGET, CASES, PROMPT
+from integrations.live.cases import BUDGET, CASES, PROMPT
 
 import grammarx as gx
 

@@ -2,7 +2,7 @@ import math
 from collections import Counter
 
 import pytest
-from scripted_model import EOS, logprob_of, random_model, scripted
+from helpers.scripted_model import EOS, logprob_of, random_model, scripted
 
 import grammarx as gx
 

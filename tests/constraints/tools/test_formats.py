@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from helpers.tools import OPENAI, weather
 from oracle import passes
 from tokenizers_for_tests import hub_tokenizer, llama3, package_file, tekken
-from tools_for_tests import OPENAI, weather
 
 import grammarx as gx
 from grammarx.decoding.prompts import encode_prompt

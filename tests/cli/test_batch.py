@@ -5,7 +5,7 @@ import sys
 import time
 
 import pytest
-from tools_for_tests import OPENAI
+from helpers.tools import OPENAI
 
 import grammarx as gx
 from grammarx.cli import main, options

@@ -2,7 +2,7 @@ import random
 
 import pytest
 import torch
-from scripted_model import logprob_of, random_model
+from helpers.scripted_model import logprob_of, random_model
 from transformers import StoppingCriteria
 
 import grammarx as gx

@@ -3,9 +3,10 @@
 # made on the first run. Arguments go to pytest. The tests are named engine_*.py so that a plain
 # pytest run does not collect them.
 set -euo pipefail
-cd "$(dirname "$0")/../.."
+cd "$(dirname "$0")/../../.."
 
 PYTHON=${PYTHON:-python3}
+TESTS=tests/integrations/live
 VLLM=.venv-vllm
 LLAMA=.venv-llama-cpp
 VLLM_VERSION=0.32.0
@@ -64,7 +65,7 @@ done
 
 # This also downloads the model, while the network is still within reach.
 export GRAMMARX_GGUF=$PWD/build/engines/smollm2.gguf
-GRAMMARX_MODEL=$("$VLLM/bin/python" tests/engines/convert_to_gguf.py "$GRAMMARX_GGUF")
+GRAMMARX_MODEL=$("$VLLM/bin/python" $TESTS/convert_to_gguf.py "$GRAMMARX_GGUF")
 export GRAMMARX_MODEL
 
 export HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1 VLLM_HOST_IP=127.0.0.1 GLOO_SOCKET_IFNAME=lo
@@ -79,5 +80,5 @@ isolated() {
   fi
 }
 
-"$LLAMA/bin/pytest" --confcutdir tests/engines tests/engines/engine_llama_cpp.py "$@"
-isolated "$VLLM/bin/pytest" --confcutdir tests/engines tests/engines/engine_{harmony,vllm*}.py "$@"
+"$LLAMA/bin/pytest" --confcutdir $TESTS $TESTS/engine_llama_cpp.py "$@"
+isolated "$VLLM/bin/pytest" --confcutdir $TESTS $TESTS/engine_{harmony,vllm*}.py "$@"

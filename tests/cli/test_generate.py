@@ -2,26 +2,22 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
+from functools import partial
 
 import lark
 import pytest
+from helpers.commands import run_command
+from helpers.data import ROBOT
 
-from grammarx.cli import main, options
+from grammarx.cli import options
 from grammarx.cli.output import write
 
 DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
-ROBOT = Path(__file__).parents[1] / "examples" / "robot.lark"
 
 
 @pytest.fixture
 def run(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as caught:
-            main(["generate", *map(str, arguments)])
-        return caught.value.code, *capsys.readouterr()
-
-    return run
+    return partial(run_command, capsys, "generate")
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import os
 import re
 
 import pytest
-from engines.cases import BUDGET, CASES, PERSON, PROMPT
+from integrations.live.cases import BUDGET, CASES, PERSON, PROMPT
 from llama_cpp import Llama, LogitsProcessorList
 from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 from tokenizers import Tokenizer

@@ -9,10 +9,10 @@ from typing import Annotated
 import jsonschema
 import lark
 import pytest
-import tools_for_tests as defined
+from helpers import tools as defined
+from helpers.tools import ALL, Meeting, Unit, weather
 from oracle import BYTES, passes, random_walk
 from pydantic import BaseModel, Field
-from tools_for_tests import ALL, Meeting, Unit, weather
 
 import grammarx as gx
 from grammarx.constraints.tools.formats import FORMATS

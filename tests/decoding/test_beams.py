@@ -6,8 +6,8 @@ from itertools import product
 
 import pytest
 import torch
+from helpers.scripted_model import EOS, logprob_of, random_model, scripted
 from pydantic import BaseModel
-from scripted_model import EOS, logprob_of, random_model, scripted
 
 import grammarx as gx
 

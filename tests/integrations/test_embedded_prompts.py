@@ -2,11 +2,11 @@ import warnings
 from functools import cache
 
 import pytest
+from helpers.commands import run_command
 from tokenizers import Tokenizer, processors
 from transformers import AutoConfig, AutoTokenizer
 
 import grammarx as gx
-from grammarx.cli import main
 from grammarx.integrations.prompts import with_embedded_prompt
 
 BERT = "google-bert/bert-base-uncased"
@@ -102,21 +102,15 @@ def test_only_tokenizers_can_hold_a_prompt():
         gx.embed_prompt(BERT, "query")
 
 
-def command(capsys, *arguments):
-    with pytest.raises(SystemExit) as stopped:
-        main(["prompt", *map(str, arguments)])
-    return stopped.value.code, *capsys.readouterr()
-
-
 def test_the_command_sets_shows_and_removes(tmp_path, capsys):
-    status, _, errors = command(capsys, GPT2, "--set", "query: ", "-o", tmp_path)
+    status, _, errors = run_command(capsys, "prompt", GPT2, "--set", "query: ", "-o", tmp_path)
     assert status == 0
     assert "token of its own" in errors
-    assert command(capsys, tmp_path)[:2] == (0, "query: \n")
-    assert command(capsys, tmp_path / "tokenizer.json", "--set", "passage:")[0] == 0
+    assert run_command(capsys, "prompt", tmp_path)[:2] == (0, "query: \n")
+    assert run_command(capsys, "prompt", tmp_path / "tokenizer.json", "--set", "passage:")[0] == 0
     assert gx.embedded_prompt(AutoTokenizer.from_pretrained(tmp_path)) == "passage:"
-    assert command(capsys, tmp_path, "--remove")[0] == 0
-    assert command(capsys, tmp_path)[:2] == (0, "")
+    assert run_command(capsys, "prompt", tmp_path, "--remove")[0] == 0
+    assert run_command(capsys, "prompt", tmp_path)[:2] == (0, "")
 
 
 def test_the_command_refuses_bad_input(tmp_path, capsys):
@@ -126,7 +120,7 @@ def test_the_command_refuses_bad_input(tmp_path, capsys):
         [tmp_path],
         [__file__],
     ):
-        status, printed, errors = command(capsys, *arguments)
+        status, printed, errors = run_command(capsys, "prompt", *arguments)
         assert (status, printed) == (2, "")
         assert "error: " in errors
 

@@ -1,7 +1,7 @@
 """The Harmony format against its own encoder, which comes with vLLM."""
 
 import pytest
-from engines.cases import weather
+from integrations.live.cases import weather
 from openai_harmony import HarmonyEncodingName, Message, Role, load_harmony_encoding
 
 import grammarx as gx

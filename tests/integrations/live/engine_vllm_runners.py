@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from engines.cases import CASES
+from integrations.live.cases import CASES
 from transformers import AutoTokenizer
 from vllm import SamplingParams
 from vllm.config import ModelConfig

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from engines.cases import BUDGET, CASES, PROMPT
+from integrations.live.cases import BUDGET, CASES, PROMPT
 from vllm import LLM, SamplingParams
 from vllm.exceptions import VLLMValidationError
 

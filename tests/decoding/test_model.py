@@ -3,19 +3,18 @@
 import pickle
 import re
 from contextlib import contextmanager
-from pathlib import Path
 
 import lark
 import pytest
 import torch
 import transformers
+from helpers.data import ROBOT
 from pydantic import BaseModel
 
 import grammarx as gx
 
 DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 SENTENCE = r"[A-Z][a-z]+( [a-z]+){2,}\."
-ROBOT = Path(__file__).parents[1] / "examples" / "robot.lark"
 
 
 class Person(BaseModel):
