@@ -22,10 +22,16 @@ def _special_token(name: str, vocabulary: Vocabulary, target: ir.Target) -> ir.E
 
 
 def marker(text: str, target: ir.Target) -> ir.Expr:
-    """This text, in which the name of a special token may also be that token."""
+    """This text, in which the name of a special token may also be that token, unless EOS."""
     vocabulary = target.vocabulary
-    names = [name for name in vocabulary.special if name and name in text] if vocabulary else []
-    if vocabulary is None or not names:
+    if vocabulary is None:
+        return literal_text(text)
+    names = [
+        name
+        for name, token in vocabulary.special.items()
+        if name and name in text and token not in vocabulary.eos_ids
+    ]
+    if not names:
         return literal_text(text)
     longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     pieces = re.split(f"({longest_first})", text)

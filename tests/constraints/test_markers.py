@@ -105,3 +105,12 @@ def test_part_of_a_word_in_a_name_does_not_ban_the_token():
 def test_bad_arguments(arguments):
     with pytest.raises(gx.InvalidConstraintError):
         gx.Until(*arguments)
+
+
+def test_a_marker_that_names_eos_is_ordinary_text_and_has_a_budget_that_works():
+    name = "e" * 20
+    automaton = gx.compile(gx.Until(name), gx.Vocabulary([b"e", None], [1], special={name: 1}))
+    with pytest.raises(gx.BudgetError) as caught:
+        automaton.matcher(max_tokens=3)
+    assert caught.value.needed == 21
+    assert random_walk(automaton, random.Random(0), 21) == name
