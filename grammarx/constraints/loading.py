@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from grammarx.constraints.base import Constraint
-from grammarx.constraints.files import read_text
+from grammarx.constraints.files import bundled_grammar, read_text
 from grammarx.constraints.gbnf import Gbnf
 from grammarx.constraints.json_schema import JsonSchema
 from grammarx.constraints.lark import Lark
@@ -47,12 +47,6 @@ _READERS: dict[str, Callable[..., Constraint]] = {
 }
 
 
-def _bundled_folder() -> Path:
-    """Inside the package in a wheel, and beside it in a checkout."""
-    package = Path(__file__).parent.parent
-    return package / "grammars" if (package / "grammars").is_dir() else package.parent / "grammars"
-
-
 def python_indenter() -> Any:
     from lark.indenter import PythonIndenter
 
@@ -67,7 +61,7 @@ def resolve(path_or_name: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]
     if (name := written.lower()) in _BUNDLED_PARSERS:
         postlex = python_indenter() if name == "python" else None
         options = {"parser": _BUNDLED_PARSERS[name], "postlex": postlex}
-        return _bundled_folder() / f"{name}.lark", options
+        return bundled_grammar(name), options
     path = Path(os.path.expanduser(written))
     if path.suffix.lower() not in _READERS or "\0" in written:
         raise InvalidConstraintError(

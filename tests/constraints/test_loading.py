@@ -60,3 +60,19 @@ def test_a_bundled_name_does_not_depend_on_the_working_folder(tmp_path, monkeypa
 def test_an_unknown_name_lists_what_can_be_loaded(name):
     with pytest.raises(gx.InvalidConstraintError, match=r"\.gbnf.*sql"):
         gx.load(name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_no_mark_is_refused_rather_than_misread(encoding, tmp_path):
+    path = tmp_path / "words.regex"
+    path.write_text("miracle\n", encoding=encoding)
+    for read in (gx.load, gx.Avoid):
+        with pytest.raises(gx.InvalidConstraintError, match=r"words\.regex.*UTF-8"):
+            read(path)
+
+
+def test_an_escape_cannot_dodge_a_ban_in_the_bundled_json_grammar():
+    constraint = gx.load("json") & gx.Avoid("best") & gx.Phrase("whey")
+    for each in (constraint, gx.from_json(constraint.to_json())):
+        assert each.matches(r'["good\nwhey"]')
+        assert not each.matches(r'["\u0062est whey"]')

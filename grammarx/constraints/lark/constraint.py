@@ -7,11 +7,12 @@ from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from grammarx.constraints.base import Constraint
-from grammarx.constraints.files import read_text
+from grammarx.constraints.files import bundled_grammar, read_text
 from grammarx.constraints.lark import options
 from grammarx.engine import ir
 from grammarx.engine.limits import Limits
@@ -66,6 +67,8 @@ class Lark(Constraint):
             None if max_ignored is None else options.whole_number(max_ignored, 0, "max_ignored")
         )
         self._source = load(text, fetch)
+        self._is_json = text == _json_grammar()
+        self._has_prose = not self._is_json
         # Faults show where the grammar is given; limits are for `compile`, which may raise them.
         with suppress(LimitError):
             self._analysis()
@@ -159,6 +162,12 @@ class Lark(Constraint):
     def __repr__(self) -> str:
         text = self.text if len(self.text) <= 60 else f"{self.text[:57]}..."
         return f"Lark({text!r}, start={self.start!r}, parser={self.parser!r}, lexer={self.lexer!r})"
+
+
+@cache
+def _json_grammar() -> str:
+    """It is known by its text, so that a stored copy also shows word constraints its escapes."""
+    return read_text(bundled_grammar("json"))
 
 
 def _checked_text(grammar: object) -> str:
