@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from io import TextIOWrapper
 from typing import TextIO
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -15,8 +16,12 @@ def visible(text: str) -> str:
 
 
 def write(text: str, end: str = "\n") -> None:
-    """A result. A pipe or file gets it exactly."""
-    _print(visible(text) if sys.stdout.isatty() else text, end, sys.stdout)
+    """A result. A pipe or file gets it exactly, as UTF-8 whatever the locale."""
+    if sys.stdout.isatty():
+        text = visible(text)
+    elif isinstance(sys.stdout, TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
+        sys.stdout.reconfigure(encoding="utf-8")
+    _print(text, end, sys.stdout)
 
 
 def report(text: str) -> None:

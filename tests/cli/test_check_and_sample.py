@@ -1,5 +1,6 @@
 """`grammarx check` and `grammarx sample`."""
 
+import io
 import json
 import re
 from pathlib import Path
@@ -197,3 +198,11 @@ def test_samples_of_a_pattern(run, pattern):
     assert len(texts) == 5
     assert all(re.fullmatch(pattern, text) for text in texts)
     assert len(set(texts)) == (5 if pattern else 1)
+
+
+def test_a_pipe_gets_utf_8_whatever_the_locale(capsys, monkeypatch):
+    pipe = io.BytesIO()
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", io.TextIOWrapper(pipe, encoding="ascii", newline="\n"))
+        assert run_command(capsys, "sample", "--regex", "é猫", "-n", 1)[0] == 0
+        assert pipe.getvalue() == "é猫\n".encode()
