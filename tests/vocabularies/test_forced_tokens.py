@@ -1,8 +1,8 @@
 import random
 
-import numpy as np
 import pytest
 import tokenizers_for_tests
+from oracle import allowed
 
 import grammarx as gx
 
@@ -77,12 +77,9 @@ def test_forced_tokens_are_accepted_at_any_point_of_any_walk(name, slack):
     with pytest.raises(gx.BudgetError) as caught:
         start(name, constraint, 1)
     first, _ = start(name, constraint, caught.value.needed + slack)
-    bitmask = np.empty((1, (first.vocabulary.size + 31) // 32), dtype=np.int32)
     rng = random.Random(slack)
     for _ in range(3):
         matcher = first.fork()
         while not matcher.is_finished:
             assert all(map(matcher.fork().accept, matcher.forced_tokens()))
-            matcher.fill_bitmask(bitmask, 0)
-            allowed = np.flatnonzero(np.unpackbits(bitmask.view(np.uint8), bitorder="little"))
-            assert matcher.accept(int(rng.choice(allowed)))
+            assert matcher.accept(rng.choice(allowed(matcher)))
