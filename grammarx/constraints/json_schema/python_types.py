@@ -55,10 +55,8 @@ class _Generator(GenerateJsonSchema):
 
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
         result = super().generate_inner(schema)
-        for branch in (result, *result.get("anyOf", ())):
-            name = branch.get("format") if isinstance(branch, dict) else None
-            if pattern := type_patterns.OWN_FORMATS.get(str(name)):
-                branch.setdefault("pattern", pattern)
+        if pattern := type_patterns.OWN_FORMATS.get(str(result.get("format"))):
+            result.setdefault("pattern", pattern)
         return result
 
     def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
@@ -98,11 +96,19 @@ class _Generator(GenerateJsonSchema):
             result["anyOf"] = [small, {"type": "integer", "minimum": -1e14, "maximum": 1e14}]
         return result
 
+    def fraction_schema(self, schema: Any) -> JsonSchemaValue:
+        number, string = super().fraction_schema(schema)["anyOf"]
+        if number == {"type": "number"}:
+            string = _matching(string, type_patterns.OWN_FORMATS["fraction"])
+            return {"anyOf": [_as_double(number, finite=True), string]}
+        return _as_double(number, finite=True)
+
     def complex_schema(self, schema: core_schema.ComplexSchema) -> JsonSchemaValue:
         return _matching(super().complex_schema(schema), type_patterns.COMPLEX)
 
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
         result = super().str_schema(schema)
+        result = _matching(result, *type_patterns.undisputed(result.get("pattern", "")))
         strips = schema.get("strip_whitespace", self._config.str_strip_whitespace)
         if strips and result.keys() & {"minLength", "pattern"}:
             return _matching(result, type_patterns.STRIPPED)
@@ -111,8 +117,10 @@ class _Generator(GenerateJsonSchema):
     def bytes_schema(self, schema: core_schema.BytesSchema) -> JsonSchemaValue:
         result = super().bytes_schema(schema)
         encoding = self._config.config_dict.get("val_json_bytes", "utf8")
-        if encoding != "utf8":
-            return result | {"format": "hex" if encoding == "hex" else "base64url"}
+        if encoding == "hex":
+            return _matching(result, type_patterns.HEX)
+        if encoding == "base64":
+            return result | {"format": "base64url"}
         # The schema counts characters, and pydantic counts bytes.
         return _matching(result, type_patterns.ASCII) if "maxLength" in result else result
 

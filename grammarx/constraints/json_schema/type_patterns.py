@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
@@ -10,6 +11,7 @@ from grammarx.constraints.json_schema.formats import FORMATS
 FIXED_POINT = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
 COMPLEX = r"^(-?[0-9]+(\.[0-9]+)?([+-][0-9]+(\.[0-9]+)?j|j)?)$"
 ASCII = r"^[\x00-\x7f]*$"
+HEX = "^([0-9a-fA-F]{2})*$"
 STRIPPED = r"^([^\s\x85]([^]*[^\s\x85])?)?$"
 NAIVE_DATETIME = rf"^{FORMATS['date'].source}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?$"
 DURATION = r"^P(\d{1,5}[YMWD])*(T(\d{1,5}H)?(\d{1,6}M)?(\d{1,8}S)?)?$"
@@ -39,7 +41,6 @@ OWN_FORMATS = {
         "base64": _BASE64.replace("x", "[A-Za-z0-9+/]"),
         "base64url": _BASE64.replace("x", "[A-Za-z0-9_-]"),
         "fraction": r"-?[0-9]+(\.[0-9]+|/[1-9][0-9]*)?",
-        "hex": "([0-9a-fA-F]{2})*",
         "ipv4interface": _IPV4_INTERFACE,
         "ipv4network": _IPV4_NETWORK,
         "ipv6interface": _IPV6_INTERFACE,
@@ -50,6 +51,19 @@ OWN_FORMATS = {
     }.items()
 }
 """Formats that only pydantic knows, and that would otherwise be mere annotations."""
+
+
+_DISPUTED = {
+    r"\\[sS]": r"\x85\ufeff",
+    r"\\D|\[\^[^]]*\\d": r"\p{Nd}",
+    r"\\[WbB]|\[\^[^]]*\\w": r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\u200c\u200d",
+}
+
+
+def undisputed(pattern: str) -> list[str]:
+    """Leave out characters that ECMA-262's classes may admit here, and pydantic's would not."""
+    disputed = "".join(chars for use, chars in _DISPUTED.items() if re.search(use, pattern))
+    return [rf"^([\x00-\x7f]|[^{disputed}])*$"] if disputed else []
 
 
 def url(schemes: list[str] | None) -> str:
