@@ -1,62 +1,9 @@
+// Constructors. They keep terms in a normal form, so that an expression has finitely many.
 #include "term.h"
 
+#include "term_lists.h"
+
 namespace grammarx {
-namespace {
-
-constexpr uint64_t kSpellingLevel = kUnbounded;
-
-// The operands of `op`, with nested uses of it opened up, in a canonical order.
-TermList flatten(Op op, TermList terms) {
-  for (size_t i = 0, given = terms.size(); i < given; ++i) {
-    Term* term = terms[i];
-    if (term->op != op) continue;
-    terms[i] = term->parts[0];
-    terms.insert(terms.end(), term->parts.begin() + 1, term->parts.end());
-  }
-  work.spend(terms.size());
-  std::sort(terms.begin(), terms.end(), [](Term* a, Term* b) { return a->id < b->id; });
-  terms.erase(std::unique(terms.begin(), terms.end()), terms.end());
-  return terms;
-}
-
-bool contains(const TermList& terms, Term* term) {
-  return std::find(terms.begin(), terms.end(), term) != terms.end();
-}
-
-void remove(TermList& terms, Term* term) {
-  terms.erase(std::remove(terms.begin(), terms.end(), term), terms.end());
-}
-
-Span<Term*> operands(Op op, Term* const& term) {
-  return term->op == op ? term->parts : Span<Term*>(&term, 1);
-}
-
-// Whether `chain` is some UTF-8 lead bytes and all that can complete them. Texts are valid UTF-8,
-// so the lead byte alone decides such a lookahead.
-bool is_any_character(Term* chain, const ByteSet& alphabet) {
-  if (chain->parts[0]->op != Op::kBytes) return false;
-  bool complete = true;
-  chain->parts[0]->first.each([&](uint8_t lead) {
-    ByteSet needed = ByteSet::range(lead == 0xE0   ? 0xA0
-                                    : lead == 0xF0 ? 0x90
-                                                   : 0x80,
-                                    lead == 0xED   ? 0x9F
-                                    : lead == 0xF4 ? 0x8F
-                                                   : 0xBF);
-    complete &= lead >= 0xC2 && lead <= 0xF4;
-    Term* rest = chain->parts[1];
-    for (int left = 1 + (lead >= 0xE0) + (lead >= 0xF0); complete && left > 0; --left) {
-      Term* next = rest;
-      if (left > 1 && (complete = rest->op == Op::kConcat))
-        next = rest->parts[0], rest = rest->parts[1];
-      complete &= next->op == Op::kBytes && (next->first & needed) == (alphabet & needed);
-      needed = ByteSet::range(0x80, 0xBF);
-    }
-  });
-  return complete;
-}
-
-}  // namespace
 
 Terms::Terms(const ByteSet& alphabet, const std::vector<std::string>& atoms) : alphabet_(alphabet) {
   dead = make({Op::kDead});
@@ -217,24 +164,6 @@ Term* Terms::concat(Term* head, Term* tail) {
   return make({Op::kConcat, {parts, 2}});
 }
 
-// `condition`, given that the next byte is in `next`. Most guards vanish here, so that a lexeme
-// starts in the same state, with the same table, whatever came before it.
-Term* Terms::narrow(Term* condition, const ByteSet& next) {
-  if (condition->op == Op::kAtEnd) return dead;
-  if (condition->op == Op::kAhead) {
-    TermList kept;
-    for (Term* option : operands(Op::kEither, condition->parts[0])) {
-      if (option->shortest == 0 || option->first.meets(next)) kept.push_back(option);
-    }
-    return ahead(either(std::move(kept)));
-  }
-  if (condition->op == Op::kNot) return negate(narrow(condition->parts[0], next));
-  if (condition->op != Op::kAll && condition->op != Op::kAny) return condition;
-  TermList parts;
-  for (Term* part : condition->parts) parts.push_back(narrow(part, next));
-  return junction(condition->op, std::move(parts));
-}
-
 Term* Terms::either(TermList options) {
   remove(options, dead);
   if (options.size() <= 1) return options.empty() ? dead : options[0];
@@ -325,138 +254,6 @@ Term* Terms::closed(Term* body) {
   return make(Op::kClosed, body);
 }
 
-// A backtracking match is a list of threads in order of preference. Each starts by consuming a
-// byte, or else is a condition, under which the match ends here and later threads lose.
-Term* Terms::first_match(const TermList& threads) {
-  std::vector<Branch> ways;
-  for (Term* thread : threads) branches(thread, empty, ways);
-  TermList kept;
-  Set<Term*> seen;
-  for (const Branch& way : ways) {
-    Term* thread = way.head ? concat(way.condition, concat(way.head, way.tail)) : way.condition;
-    if (thread != dead && seen.insert(thread)) kept.push_back(thread);
-    if (thread == empty) break;
-  }
-  auto is_condition = [](Term* thread) { return thread->is(Term::kZeroWidth); };
-  if (std::all_of(kept.begin(), kept.end(), is_condition)) return junction(Op::kAny, kept);
-  return make({Op::kFirst, kept});
-}
-
-void Terms::branches(Term* term, Term* condition, std::vector<Branch>& out) {
-  work.spend();
-  if (term == dead || condition == dead) return;
-  if (term->is(Term::kZeroWidth)) return out.push_back({all(condition, term), nullptr, nullptr});
-  if (term->op == Op::kPrefer || (term->op == Op::kEither && term->shortest == 0)) {
-    for (Term* option : term->parts) branches(option, condition, out);
-    return;
-  }
-  if (term->op != Op::kConcat && term->op != Op::kRepeat) {
-    // Anything else has one match at most, so its inner order does not matter.
-    if (term->shortest > 0) return out.push_back({condition, term, empty});
-    out.push_back({condition, minus(term, empty), empty});
-    return out.push_back({all(condition, both({term, empty})), nullptr, nullptr});
-  }
-  // Chains and counts can be long, so they are followed with a stack, not by recursion.
-  struct Pending {
-    Branch branch;
-    Term* rest;  // still to be opened up, if the branch consumes nothing
-  };
-  std::vector<Pending> stack{{{condition, nullptr, nullptr}, term}};
-  Set<Pair> opened;
-  while (!stack.empty()) {
-    auto [branch, rest] = stack.back();
-    stack.pop_back();
-    if (branch.head) {
-      out.push_back({branch.condition, branch.head, concat(branch.tail, rest)});
-      continue;
-    }
-    if (!opened.insert({branch.condition, rest})) continue;
-    std::vector<Branch> ways;
-    Term *after_text = empty, *after_nothing = empty;
-    if (rest->op == Op::kConcat) {
-      branches(rest->parts[0], branch.condition, ways);
-      after_text = after_nothing = rest->parts[1];
-    } else if (rest->op == Op::kRepeat) {
-      bool lazy = rest->is(Term::kLazy), optional = rest->least == 0;
-      if (optional && lazy) ways.push_back(branch);
-      branches(rest->parts[0], branch.condition, ways);
-      if (optional && !lazy) ways.push_back(branch);
-      after_text = repeat(rest->parts[0], one_less(rest->least), one_less(rest->most), lazy);
-      // As in Python, an optional iteration that matches nothing ends the loop.
-      if (!optional) after_nothing = after_text;
-    } else {
-      branches(rest, branch.condition, out);
-    }
-    for (size_t i = ways.size(); i-- > 0;) {
-      stack.push_back({ways[i], ways[i].head ? after_text : after_nothing});
-    }
-  }
-}
-
-// Any prefix will do, so what can be left out is: fewer kinds of guard mean smaller tables.
-Term* Terms::ahead(Term* body) {
-  if (body->is(Term::kZeroWidth)) return body;
-  auto always_ends = [&](Term* term) { return term->ends == empty && !term->is(Term::kLooksBack); };
-  if (always_ends(body)) return empty;
-  TermList options;
-  for (Term* option : operands(body->op == Op::kPrefer ? Op::kPrefer : Op::kEither, body)) {
-    bool trim = option->op == Op::kConcat &&
-                (always_ends(option->parts[1]) || is_any_character(option, alphabet_));
-    options.push_back(trim ? option->parts[0] : option);
-  }
-  Term* trimmed = either(std::move(options));
-  return trimmed == body ? make(Op::kAhead, body) : ahead(trimmed);
-}
-
-Term* Terms::negate(Term* condition) {
-  if (condition == dead) return empty;
-  if (condition == empty) return dead;
-  return condition->op == Op::kNot ? condition->parts[0] : make(Op::kNot, condition);
-}
-
-Term* Terms::junction(Op op, TermList conditions) {
-  Term* decisive = op == Op::kAll ? dead : empty;
-  if (contains(conditions, decisive)) return decisive;
-  remove(conditions, negate(decisive));
-  if (conditions.size() > 1) conditions = flatten(op, std::move(conditions));
-  if (conditions.size() > 1 && op == Op::kAll) {
-    // "No letter follows" says all that "no rest of a keyword follows" does. One guard, not many.
-    auto banned = [](Term* condition) {
-      bool is_ban = condition->op == Op::kNot && condition->parts[0]->op == Op::kAhead;
-      return is_ban ? condition->parts[0]->parts[0] : nullptr;
-    };
-    ByteSet next;
-    for (Term* condition : conditions) {
-      if (Term* text = banned(condition); text && text->op == Op::kBytes) next |= text->first;
-    }
-    if (!next.empty()) {
-      TermList kept{negate(ahead(bytes(next)))};
-      for (Term* condition : conditions) {
-        Term* text = banned(condition);
-        bool implied = text && text->shortest > 0 && (text->first & next) == text->first;
-        if (!implied) kept.push_back(condition);
-      }
-      conditions = flatten(op, std::move(kept));
-    }
-  }
-  if (conditions.size() <= 1) return conditions.empty() ? negate(decisive) : conditions[0];
-  for (Term* condition : conditions) {
-    if (condition->op == Op::kNot && contains(conditions, condition->parts[0])) return decisive;
-  }
-  return make({op, conditions});
-}
-
-Term* Terms::all(Term* left, Term* right) {
-  if (left == empty || right == dead) return right;
-  if (right == empty || left == dead) return left;
-  return junction(Op::kAll, {left, right});
-}
-
-Term* Terms::watch(uint64_t level, Term* side) {
-  if (side == dead) return dead;
-  return side == everything ? empty : make({Op::kWatch, {&side, 1}, level});
-}
-
 // The same operator over changed parts. A long chain is followed while `wanted` holds of its rest.
 Term* Terms::rebuild(Term* term, const std::function<bool(Term*)>& wanted,
                      const std::function<Term*(Term*)>& change) {
@@ -510,40 +307,6 @@ Term* Terms::relax(Term* term, uint64_t threshold, uint64_t& bound) {
   // Iterations that match nothing may use up part of the count.
   bound = std::min(bound, term->parts[0]->shortest ? term->most : term->most - term->least);
   return repeat(relax(term->parts[0], threshold, bound), term->least, kUnbounded);
-}
-
-Term* Terms::enter(Term* guard, Term* lexeme) {
-  if (guard == empty && lexeme->op != Op::kRelease) return lexeme;
-  return entered_.memo({guard, lexeme}, [&] {
-    Span<Term*> conditions = operands(Op::kAll, guard);
-    if (lexeme->op != Op::kRelease) return concat(guard, recall(lexeme, conditions));
-    TermList kept;
-    for (Term* condition : conditions) {
-      uint64_t level = condition->op == Op::kWatch ? condition->least : 0;
-      if (level != lexeme->least) kept.push_back(condition);
-      if (level == lexeme->least && !condition->is(Term::kFinal)) return dead;
-    }
-    return junction(Op::kAll, std::move(kept));
-  });
-}
-
-Term* Terms::respell(Term* term) {
-  if (term == dead) return dead;
-  return entered_.memo({nullptr, term}, [&] {
-    Term *guard = empty, *rest = term;
-    if (term->is(Term::kZeroWidth)) {
-      std::swap(guard, rest);
-    } else if (term->op == Op::kConcat && term->parts[0]->is(Term::kZeroWidth)) {
-      guard = term->parts[0], rest = term->parts[1];
-    }
-    TermList kept{spelling_};
-    for (Term* condition : operands(Op::kAll, guard)) {
-      if (condition->op != Op::kWatch || condition->least != kSpellingLevel) {
-        kept.push_back(condition);
-      }
-    }
-    return concat(junction(Op::kAll, std::move(kept)), rest);
-  });
 }
 
 }  // namespace grammarx

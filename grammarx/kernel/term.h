@@ -136,21 +136,28 @@ class Terms {
     Term* right;
   };
 
-  // term.cpp: constructors, which keep terms in a normal form so that there are finitely many.
+  static constexpr uint64_t kSpellingLevel = kUnbounded;  // of the watch in `spelling_`
+
+  // term.cpp
   Term* make(const Shape& shape);
   Term* make(Op op, Term* part) { return make({op, {&part, 1}}); }
   Term* build(const Expr& expr);
   Term* suffix(const char* text, size_t size);
   Term* dfa_state(const Dfa* automaton, uint64_t state);
   Term* prefer(const TermList& options);
+  Term* rebuild(Term* term, const std::function<bool(Term*)>& wanted,
+                const std::function<Term*(Term*)>& change);
+
+  // first_match.cpp
   Term* first_match(const TermList& threads);
   void branches(Term* term, Term* condition, std::vector<Branch>& out);
+
+  // conditions.cpp
   Term* junction(Op op, TermList conditions);
+  void merge_bans(TermList& conditions);
   Term* all(Term* left, Term* right);
   Term* watch(uint64_t level, Term* side);
   Term* narrow(Term* condition, const ByteSet& next);
-  Term* rebuild(Term* term, const std::function<bool(Term*)>& wanted,
-                const std::function<Term*(Term*)>& change);
   Term* respell(Term* term);
 
   // term_facts.cpp: what is known of a term from its parts.

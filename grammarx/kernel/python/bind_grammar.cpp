@@ -49,13 +49,16 @@ void bind_expressions(nb::module_& module) {
       return make(op, {}, [&](Expr& expr) { expr.bytes = view(bytes); });
     });
   }
-  for (auto [name, op] : {std::pair("concat", Op::kConcat), {"either", Op::kEither}, {"prefer", Op::kPrefer}}) {
+  for (auto [name, op] :
+       {std::pair("concat", Op::kConcat), {"either", Op::kEither}, {"prefer", Op::kPrefer}}) {
     module.def(name, [op = op](const std::vector<PyExpr>& parts) {
       return parts.size() == 1 ? parts[0] : make(op, parts);
     });
   }
-  for (auto [name, op] : {std::pair("first_match", Op::kFirst), {"closed", Op::kClosed},
-                          {"ahead", Op::kAhead}, {"behind", Op::kBehind}}) {
+  for (auto [name, op] : {std::pair("first_match", Op::kFirst),
+                          {"closed", Op::kClosed},
+                          {"ahead", Op::kAhead},
+                          {"behind", Op::kBehind}}) {
     module.def(name, [op = op](const PyExpr& body) { return make(op, {body}); });
   }
   module.def("both", [](const std::vector<PyExpr>& parts) {
@@ -77,7 +80,8 @@ void bind_expressions(nb::module_& module) {
       "body"_a, "least"_a = 0, "most"_a = nb::none(), "lazy"_a = false);
   module.def("dfa", [](const std::vector<std::vector<std::pair<uint8_t, uint32_t>>>& moves,
                        const std::vector<uint32_t>& accepting) {
-    return make(Op::kDfa, {}, [&](Expr& expr) { expr.dfa = std::make_shared<Dfa>(moves, accepting); });
+    return make(Op::kDfa, {},
+                [&](Expr& expr) { expr.dfa = std::make_shared<Dfa>(moves, accepting); });
   });
   module.def("at_end", [] { return make(Op::kAtEnd); });
   module.def("negate", [](const PyExpr& condition) {
@@ -197,14 +201,15 @@ void bind_grammar(nb::module_& module) {
             rule->marked_most = marked_most.value_or(kUnbounded);
             return self.ref->add(rule);
           },
-          "item"_a.none(), "separator"_a.none(), "least"_a, "most"_a.none(), "marked"_a = nb::none(),
-          "marked_least"_a = 0, "marked_most"_a = nb::none())
+          "item"_a.none(), "separator"_a.none(), "least"_a, "most"_a.none(),
+          "marked"_a = nb::none(), "marked_least"_a = 0, "marked_most"_a = nb::none())
       .def(
           "collection",
           [](PyGrammar& self, const PyExpr& empty, const PyExpr& opener, const PyExpr& separator,
              const PyExpr& closer, const std::optional<PyExpr>& link,
              const std::vector<std::tuple<nb::bytes, Value, bool, bool>>& members,
-             const std::vector<std::tuple<PyExpr, Value, bool>>& others, uint64_t least, Bound most) {
+             const std::vector<std::tuple<PyExpr, Value, bool>>& others, uint64_t least,
+             Bound most) {
             if (others.size() > Collection::kMaxClasses) throw BadInput("too many classes of keys");
             auto rule = std::make_shared<Collection>();
             rule->empty = empty.ref;
@@ -222,8 +227,8 @@ void bind_grammar(nb::module_& module) {
             rule->most = most.value_or(kUnbounded);
             return self.ref->add(rule);
           },
-          "empty"_a, "opener"_a, "separator"_a, "closer"_a, "link"_a.none(), "members"_a, "others"_a,
-          "least"_a, "most"_a.none());
+          "empty"_a, "opener"_a, "separator"_a, "closer"_a, "link"_a.none(), "members"_a,
+          "others"_a, "least"_a, "most"_a.none());
 }
 
 }  // namespace grammarx
