@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from grammarx import _kernel
+from grammarx._kernel import apply_bitmask as _apply_natively
 from grammarx.errors import InvalidInputError
 
 # Per dtype: the integer type of the same width, and the bits of minus infinity.
@@ -43,7 +43,7 @@ def apply_bitmask(logits: Any, buffer: Any) -> None:
         _apply_to_array(rows, buffer, integer, minus_infinity)
     elif rows.is_cpu and not rows.requires_grad and rows.stride(1) == 1:
         mask = buffer.cpu() if isinstance(buffer, torch.Tensor) else buffer
-        _kernel.apply_bitmask(rows.view(getattr(torch, integer)), mask, minus_infinity)
+        _apply_natively(rows.view(getattr(torch, integer)), mask, minus_infinity)
     else:
         _apply_with_torch(torch, rows, buffer)
 
@@ -52,7 +52,7 @@ def _apply_to_array(rows: Any, buffer: Any, integer: str, minus_infinity: int) -
     if not rows.flags.writeable:
         raise InvalidInputError("the logits must be writable")
     packed = rows if rows.strides[1] == rows.itemsize else rows.copy()
-    _kernel.apply_bitmask(packed.view(integer), buffer, minus_infinity)
+    _apply_natively(packed.view(integer), buffer, minus_infinity)
     if packed is not rows:
         rows[...] = packed
 

@@ -15,14 +15,13 @@ from grammarx.constraints.base import Constraint
 from grammarx.constraints.files import bundled_grammar, read_text
 from grammarx.constraints.lark import options
 from grammarx.engine import ir
-from grammarx.engine.limits import Limits
+from grammarx.engine.limits import DEFAULT_LIMITS, Limits
 from grammarx.errors import InvalidConstraintError, LimitError
 
 if TYPE_CHECKING:
     from grammarx.constraints.lark.analysis import Analysis
     from grammarx.constraints.lark.source import Fetch
 
-_DEFAULT_LIMITS = Limits()
 # Room for a line break with deep indentation, or a short comment.
 _MAX_IGNORED_IN_GENERATION = 32
 
@@ -98,7 +97,7 @@ class Lark(Constraint):
     def max_ignored(self) -> int | None:
         return self._max_ignored
 
-    def _analysis(self, limits: Limits = _DEFAULT_LIMITS) -> Analysis:
+    def _analysis(self, limits: Limits = DEFAULT_LIMITS) -> Analysis:
         from grammarx.constraints.lark.analysis import analyse
 
         return analyse(self._source, self._mode, self._exclude, limits)

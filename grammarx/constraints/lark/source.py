@@ -23,7 +23,7 @@ from lark.load_grammar import GrammarBuilder, PackageResource, stdlib_loader
 from grammarx.constraints.files import read_text
 from grammarx.constraints.lark.size import check_pasted_terminals
 from grammarx.constraints.places import Place, line_and_column
-from grammarx.engine.limits import Limits
+from grammarx.engine.limits import DEFAULT_LIMITS
 from grammarx.errors import GrammarxError, InvalidConstraintError, LimitError
 
 Fetch = Callable[[str | None, str], str | None]
@@ -147,8 +147,8 @@ class _Load:
 
     def _check_size(self, text: str) -> None:
         self._size += len(text)
-        Limits()._check("max_source_bytes", self._size, "the grammar with its imports")
-        check_pasted_terminals(re.sub(_SKIPPED, "", text), Limits())
+        DEFAULT_LIMITS._check("max_source_bytes", self._size, "the grammar with its imports")
+        check_pasted_terminals(re.sub(_SKIPPED, "", text), DEFAULT_LIMITS)
 
     def _import(self, importer: str | None, name: str) -> tuple[str, str]:
         """Never raises OSError, after which Lark would search the disk by itself."""
