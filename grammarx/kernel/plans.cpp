@@ -92,7 +92,10 @@ State* Plans::planned(const Config& config) {
 bool Plans::fits(const Config& config, Cost limit) {
   Cost bytes = session_.cost(config);
   if (bytes <= limit) return true;
-  bool too_far = !session_.machines.guesses_texts && bytes > times(limit, session_.tokens.longest);
+  // Spares planning a huge completion. A cost that assumes the worst of a key is not the plan's.
+  constexpr Cost kLoosest = 4096;
+  bool too_far = !session_.machines.guesses_texts &&
+                 bytes > plus(times(limit, session_.tokens.longest), kLoosest);
   return bytes != kNever && !too_far && planned(config)->tokens <= limit;
 }
 

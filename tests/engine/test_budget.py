@@ -72,3 +72,11 @@ def test_rollback_gives_the_budget_back():
     assert not matcher.accept(ord("a"))
     matcher.rollback(1)
     assert allowed(matcher) == [ord("a"), 256]
+
+
+def test_a_key_in_progress_is_planned_however_dear_it_might_have_been():
+    items = {"enum": ["r", ["a" * 12], ["b" * 12]]}
+    unique = gx.JsonSchema({"type": "array", "items": items, "uniqueItems": True, "minItems": 2})
+    text = f'[["{"b" * 12}"],"r"]'
+    matcher = gx.compile(unique, BYTES).matcher(max_tokens=len(text) + 1)
+    assert all(byte in allowed(matcher) and matcher.accept(byte) for byte in text.encode())
