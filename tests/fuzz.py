@@ -177,9 +177,9 @@ def check(make, source, rng):
     try:
         constraint = make(source)
         text = random_walk(gx.compile(constraint, VOCABULARY, LIMITS), rng, 6, check_masks=True)
+        assert constraint.matches(text), text
     except gx.GrammarxError:
         return False
-    assert constraint.matches(text), text
     return True
 
 
