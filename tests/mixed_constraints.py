@@ -26,6 +26,11 @@ CONSTRAINTS = {
         | {"minProperties": 3},
         whitespace="compact",
     ),
+    "keys with a pattern": gx.JsonSchema(
+        {"type": "object", "propertyNames": {"pattern": "é"}, "minProperties": 3}
+        | {"additionalProperties": {"const": 1}},
+        whitespace="compact",
+    ),
     "any order": gx.JsonSchema(
         {"type": "object", "properties": dict.fromkeys("abc", _WORD), "required": ["a", "c"]},
         any_order=True,

@@ -18,11 +18,31 @@ void settle(Terms& terms, Term* term, Cost cost) {
 
 bool is_known(Term* term) { return term->is(Term::kSimple) || term->is(Term::kMeasured); }
 
+// A difference takes the completion of what it keeps, if that is not removed. So the plan for a key
+// does not depend on which other keys are taken, which masks rely on.
+bool inherit(Terms& terms, Term* term) {
+  constexpr Cost kLongest = 256;  // each term spells it out again
+  if (term->op != Op::kMinus || distance(terms, term->parts[0]) > kLongest) return false;
+  std::string text = example(terms, term->parts[0]);
+  if (!terms.derive(term, text)->nullable()) return false;
+  TermList path{term};
+  while (path.size() <= text.size() && !is_known(path.back()) && !path.back()->nullable()) {
+    path.push_back(terms.derive(path.back(), uint8_t(text[path.size() - 1])));
+  }
+  if (!is_known(path.back())) settle(terms, path.back(), 0);
+  for (size_t i = path.size() - 1; i-- > 0;) {
+    path[i]->best_byte = uint8_t(text[i]);
+    settle(terms, path[i], plus(distance(terms, path[i + 1]), 1));
+  }
+  return true;
+}
+
 // Best-first, and greedy enough to find one of the 20! orders of twenty phrases at once. It stops
 // at the first term whose distance is known; if there is none, all that it saw are dead.
 // Where atoms overlap, a plan is worked out afresh after each token and must still get shorter, so
 // there the search is A*, and exact.
 void search(Terms& terms, Term* start) {
+  if (inherit(terms, start)) return;
   struct Step {
     Term* from;
     uint8_t byte;

@@ -82,7 +82,9 @@ void describe_operator(Term& term) {
       for (Term* part : others) {
         term.first = term.first & part->first;
         term.shortest = std::max(term.shortest, part->shortest);
-        term.guess = plus(term.guess, part->guess);
+        // Two parts usually describe the same bytes; more are usually phrases, each with its own.
+        term.guess =
+            others.size > 1 ? plus(term.guess, part->guess) : std::max(term.guess, part->guess);
       }
       simple = false;
       break;
