@@ -97,15 +97,15 @@ State* Matcher::successor(TokenId token) {
   if (left == 1) return nullptr;
   if (is_overdue() && token != engine_->plans.best(*head_->state)->first_token) return nullptr;
   auto fits = [&](const Config& config) { return engine_->plans.fits(config, left - 2); };
+  session.step_token(*head_->state, token, true, configs);
+  if (configs.empty()) return nullptr;
+  State* merged = session.state(configs);
+  if (merged->cost <= left - 2) return merged;
   // Masks judge configs one by one, and a merged row may have another plan than its parts.
-  for (bool merge : {true, false}) {
-    session.step_token(*head_->state, token, merge, configs);
-    if (configs.empty()) return nullptr;
-    if (left == kUnbounded || std::any_of(configs.begin(), configs.end(), fits)) {
-      return session.state(configs);
-    }
-  }
-  return nullptr;
+  session.step_token(*head_->state, token, false, configs);
+  if (std::none_of(configs.begin(), configs.end(), fits)) return nullptr;
+  bool merged_fits = std::any_of(merged->configs.begin(), merged->configs.end(), fits);
+  return merged_fits ? merged : session.state(configs);
 }
 
 bool Matcher::accept(TokenId token) {

@@ -1,8 +1,9 @@
 import random
 
+import fuzz
 import pytest
 from mixed_constraints import CONSTRAINTS, awkward_vocabulary
-from oracle import BYTES, allowed, vocabulary_of
+from oracle import BYTES, allowed, reference_allowed, vocabulary_of
 
 import grammarx as gx
 
@@ -80,3 +81,9 @@ def test_a_key_in_progress_is_planned_however_dear_it_might_have_been():
     text = f'[["{"b" * 12}"],"r"]'
     matcher = gx.compile(unique, BYTES).matcher(max_tokens=len(text) + 1)
     assert all(byte in allowed(matcher) and matcher.accept(byte) for byte in text.encode())
+
+
+def test_accept_agrees_with_the_mask_where_merged_readings_have_a_shorter_plan():
+    matcher = gx.compile(fuzz.RandomRules(1743869841), fuzz.VOCABULARY).matcher(max_tokens=6)
+    assert all(map(matcher.accept, [fuzz.PIECES.index(b"aab")] * 2))
+    assert allowed(matcher) == reference_allowed(matcher)
