@@ -202,7 +202,7 @@ def measure_cost(cases, wanted):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--schemas", type=int, default=1000, help="how many to walk")
+    parser.add_argument("--schemas", type=int, default=1100, help="how many to walk")
     parser.add_argument("--timed", type=int, default=150, help="how many to time")
     arguments = parser.parse_args()
     if "GRAMMARX_DATA" not in os.environ:
