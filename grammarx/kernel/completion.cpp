@@ -129,7 +129,9 @@ class Completions::Chart {
     if (machine.plain && fact.guard == terms_.empty) {
       return reach({fact.call, nullptr, 0, fact.guard}, plus(cost, machines.cost(fact.local)));
     }
-    for (const Move& move : machines.moves(machine.simplify(fact.local))) {
+    Local* local = machine.simplify(fact.local);
+    for (const Move& move : machines.moves(local)) {
+      if (owner_.ways_ == kDirect && machines.is_detour(local, move)) continue;
       if (move.kind == Move::kScan) {
         scan(fact, cost, move);
       } else if (move.kind == Move::kCall) {
@@ -201,68 +203,71 @@ Cost Completions::learn(Row* row, Term* guard) {
     return best;
   };
   if (guard != terms_.empty) return rows_.memo({row, guard}, compute);
-  row->cost = compute();
-  row->costed = true;
-  return row->cost;
+  row->costs[ways_] = compute();
+  row->costed[ways_] = true;
+  return row->costs[ways_];
 }
 
 bool Completions::known(const Return& at, Cost& cost) {
   if (!at.frame) return cost = at.guard->is(Term::kFinal) ? 0 : kNever, true;
-  Cost* found = returns_.find(at);
+  const Solved* last = at.frame->solved[ways_];
+  for (const Solved* each = last; each; each = each->before) {
+    if (each->value == at.value && each->guard == at.guard && each->entry == at.entry) {
+      return cost = each->cost, true;
+    }
+  }
+  Cost* found = last && last->count == Solved::kMost ? returns_.find(at) : nullptr;
   if (found) cost = *found;
   return found;
+}
+
+void Completions::keep(const Return& at, Cost cost) {
+  const Solved*& last = at.frame->solved[ways_];
+  uint64_t count = last ? last->count : 0;
+  if (count == Solved::kMost) return void(returns_.insert(at, cost));
+  last = machines_.arena.make(Solved{at.entry, at.value, at.guard, cost, last, count + 1});
 }
 
 // Left recursion links a frame's returns in cycles, and stacks can be deep, so this gathers the
 // unsolved returns that follow from `start`, then works back from the solved ones.
 Cost Completions::solve(const Return& start) {
-  struct Node {
-    Return at;
-    Cost cost;
-    uint32_t last_edge;
-  };
-  struct Edge {
-    uint32_t source, previous;
-    Cost cost;
-  };
-  std::vector<Node> nodes{{start, kNever, kNoIndex}};
-  std::vector<Edge> edges;
-  Map<Return, uint32_t> index;
-  for (uint32_t i = 0; i < nodes.size(); ++i) {
+  nodes_.assign(1, {start, kNever, kNoIndex}), edges_.clear(), index_.clear();
+  for (uint32_t i = 0; i < nodes_.size(); ++i) {
     work.spend(6);
-    Return from = nodes[i].at;
+    Return from = nodes_[i].at;
     Parser::resume(from.frame, from.entry, from.value, [&](const Item& item) {
       each_return(item, from.guard, [&](const Return& to, Cost cost) {
-        if (cost >= nodes[i].cost) return;
+        if (cost >= nodes_[i].cost) return;
         if (Cost rest; known(to, rest)) {
-          nodes[i].cost = std::min(nodes[i].cost, plus(cost, rest));
+          nodes_[i].cost = std::min(nodes_[i].cost, plus(cost, rest));
           return;
         }
-        index.insert(start, 0);
-        if (index.insert(to, uint32_t(nodes.size()))) nodes.push_back({to, kNever, kNoIndex});
-        uint32_t& last = nodes[*index.find(to)].last_edge;
-        edges.push_back({i, std::exchange(last, uint32_t(edges.size())), cost});
+        index_.insert(start, 0);
+        if (index_.insert(to, uint32_t(nodes_.size()))) nodes_.push_back({to, kNever, kNoIndex});
+        uint32_t& last = nodes_[*index_.find(to)].last_edge;
+        edges_.push_back({i, std::exchange(last, uint32_t(edges_.size())), cost});
       });
     });
   }
   using Entry = std::pair<Cost, uint32_t>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
-  for (uint32_t i = 0; i < nodes.size(); ++i) {
-    if (nodes[i].cost != kNever && nodes[i].last_edge != kNoIndex) queue.emplace(nodes[i].cost, i);
+  for (uint32_t i = 0; i < nodes_.size(); ++i) {
+    if (nodes_[i].cost != kNever && nodes_[i].last_edge != kNoIndex)
+      queue.emplace(nodes_[i].cost, i);
   }
   while (!queue.empty()) {
     auto [cost, i] = queue.top();
     queue.pop();
-    if (cost > nodes[i].cost) continue;
-    for (uint32_t e = nodes[i].last_edge; e != kNoIndex; e = edges[e].previous) {
-      Node& source = nodes[edges[e].source];
-      if (plus(cost, edges[e].cost) >= source.cost) continue;
-      source.cost = plus(cost, edges[e].cost);
-      queue.emplace(source.cost, edges[e].source);
+    if (cost > nodes_[i].cost) continue;
+    for (uint32_t e = nodes_[i].last_edge; e != kNoIndex; e = edges_[e].previous) {
+      Node& source = nodes_[edges_[e].source];
+      if (plus(cost, edges_[e].cost) >= source.cost) continue;
+      source.cost = plus(cost, edges_[e].cost);
+      queue.emplace(source.cost, edges_[e].source);
     }
   }
-  for (const Node& node : nodes) returns_.insert(node.at, node.cost);
-  return nodes[0].cost;
+  for (const Node& node : nodes_) keep(node.at, node.cost);
+  return nodes_[0].cost;
 }
 
 }  // namespace grammarx

@@ -31,7 +31,7 @@ Machines::Machines(const Grammar& grammar, RuleId root, Terms& lexemes, Arena& m
   machines_[root] = grammar.rules[root]->instantiate(*this);
   for (size_t i = 0; i < reached.size(); ++i) {
     RuleId rule = reached[i];
-    bool plain = grammar.rules[rule]->knows_costs();
+    bool plain = machines_[rule]->knows_costs;
     grammar.rules[rule]->each_symbol([&](const Symbol& symbol) {
       work.spend();
       if (const RuleId* used = std::get_if<RuleId>(&symbol)) {
@@ -61,7 +61,7 @@ Machines::Machines(const Grammar& grammar, RuleId root, Terms& lexemes, Arena& m
   for (; !queue.empty(); queue.pop_front()) {
     Machine& machine = *machines_[queue.front()];
     queued[queue.front()] = false;
-    Cost cost = machine.plain ? machine.update_costs() : kNever;
+    Cost cost = machine.update_costs();
     if (cost >= machine.start_cost) continue;
     machine.start_cost = cost;
     for (RuleId user : users[queue.front()]) {
@@ -101,7 +101,17 @@ Cost Machines::cost(Local* local) {
   return local->cost;
 }
 
-Cost Machines::cost(Term* lexeme) { return distance(terms, lexeme); }
+Cost Machines::cost(Term* lexeme) {
+  return lexeme->is(Term::kOpen) ? lexeme->shortest : distance(terms, lexeme);
+}
+
+bool Machines::is_detour(Local* local, const Move& move) {
+  if (!local->machine->knows_costs || move.kind == Move::kReturn) return move.detour;
+  Cost step = move.kind == Move::kScan   ? cost(move.lexeme)
+              : move.kind == Move::kCall ? cost(move.callee)
+                                         : 0;
+  return step > cost(local) || plus(step, cost(move.next)) > cost(local);
+}
 
 void Machines::match(RuleId rule, Local* next, Moves& out) {
   Machine& callee = *machines_[rule];

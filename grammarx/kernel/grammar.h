@@ -18,8 +18,6 @@ struct Rule {
   // May not look at other machines yet.
   virtual std::unique_ptr<Machine> instantiate(Machines& machines) const = 0;
   virtual void each_symbol(const std::function<void(const Symbol&)>& visit) const = 0;
-  // Whether its machine implements `cost`.
-  virtual bool knows_costs() const { return true; }
 };
 
 // Rules are shared, not copied, so a compiled grammar must be left alone; `frozen` sees to that.
@@ -41,6 +39,9 @@ class Machines {
   Span<Move> moves(Local* local);
   Cost cost(Local* local);
   Cost cost(Term* lexeme);
+  // Whether a shortest way to finish would do without this move, were there no guards. A move on a
+  // way that takes no bytes is never a detour.
+  bool is_detour(Local* local, const Move& move);
   // The moves that match `rule` and then go to `next`.
   void match(RuleId rule, Local* next, Moves& out);
 

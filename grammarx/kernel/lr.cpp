@@ -46,6 +46,7 @@ class LrMachine : public Machine {
  public:
   LrMachine(const LrParser& rule, Machines& machines)
       : rule_(rule), terms_(machines.terms), arena_(machines.arena), locals_(this, arena_) {
+    knows_costs = false;
     for (const Expr::Ref& lexeme : rule.lexemes) lexemes_.push_back(terms_.convert(*lexeme));
     for (const auto& entries : rule.menus) menus_.push_back(menu(entries));
     if (const auto& indenter = rule.indenter) {
@@ -121,8 +122,8 @@ class LrMachine : public Machine {
   }
 
   bool expects(uint32_t state, uint32_t terminal) const {
-    for (auto [shifted, target] : rule_.states[state].shifts) {
-      if (shifted == terminal) return true;
+    for (const LrParser::Shift& shift : rule_.states[state].shifts) {
+      if (shift.terminal == terminal) return true;
     }
     for (const LrParser::Reduction& reduction : rule_.states[state].reductions) {
       const auto& followers = rule_.follower_sets[reduction.followers];
@@ -187,7 +188,7 @@ class LrMachine : public Machine {
     each_reduction(key.target, key, [&](Value value) { arrive(key, value, out); });
     const LrParser::State& state = rule_.states[key.target];
     const Menu* own = narrow(key.menu, &state, [&](auto keep) {
-      for (auto [terminal, target] : state.shifts) keep(terminal);
+      for (const LrParser::Shift& shift : state.shifts) keep(shift.terminal);
       for (const LrParser::Reduction& reduction : state.reductions) {
         if (reduction.length > 0) continue;
         for (uint32_t terminal : rule_.follower_sets[reduction.followers]) keep(terminal);
@@ -197,6 +198,10 @@ class LrMachine : public Machine {
     Key entering{kEntering, key.state, key.target, key.depth, own, key.layout};
     bool is_ready = key.layout || !state.needs_layout;
     out.push_back(is_ready ? enter(entering) : Move::jump(locals_[entering]));
+    auto is_direct = [](const LrParser::Shift& shift) { return shift.direct; };
+    auto is_empty = [](const LrParser::Reduction& reduction) { return reduction.length == 0; };
+    out.back().detour = std::none_of(state.shifts.begin(), state.shifts.end(), is_direct) &&
+                        std::none_of(state.reductions.begin(), state.reductions.end(), is_empty);
   }
 
   void push(const Key& key, Moves& out) {
@@ -210,10 +215,12 @@ class LrMachine : public Machine {
       if (delegates || reduction.length > 0) continue;
       if (Value value = reduce(reduction, 0, key)) arrive(key, value, out);
     }
-    for (auto [terminal, target] : state.shifts) {
+    for (auto [terminal, target, direct] : state.shifts) {
       bool is_layout = indentation_ && terminal <= LrParser::kDedent;
       if (is_layout ? !key.layout : delegates) continue;
+      size_t first = out.size();
       if (allows(key, terminal)) shift(key, terminal, target, out);
+      for (size_t i = first; i < out.size(); ++i) out[i].detour = !direct;
     }
   }
 
@@ -302,7 +309,8 @@ void LrParser::prepare() {
   }
   auto is_target = [&](uint32_t state) { return state > 0 && state < states.size(); };
   for (State& state : states) {
-    for (auto [terminal, target] : state.shifts) require(terminal < terminals && is_target(target));
+    for (const Shift& each : state.shifts)
+      require(each.terminal < terminals && is_target(each.target));
     for (auto [origin, target] : state.gotos) require(is_target(target));
     for (const Reduction& each : state.reductions) require(each.followers < follower_sets.size());
     require(state.menu < menus.size() && (indenter || !state.needs_layout));

@@ -10,12 +10,17 @@ struct LrParser : Rule {
   // The first terminals. Only the end is reserved if there is no Indenter.
   enum Terminal : uint32_t { kEnd, kNewline, kIndent, kDedent };
 
+  struct Shift {
+    uint32_t terminal, target;
+    bool direct;  // not a detour
+  };
   struct Reduction {
     uint32_t origin, length;
     uint32_t followers;  // the terminals that may come after it
   };
   struct State {
-    std::vector<std::pair<uint32_t, uint32_t>> shifts, gotos;  // (symbol, state)
+    std::vector<Shift> shifts;
+    std::vector<std::pair<uint32_t, uint32_t>> gotos;  // (origin, state)
     std::vector<Reduction> reductions;
     // The lexer that runs after a token leads here: a menu, and two lexemes.
     uint32_t menu, ignored, ignored_in_brackets;
@@ -31,7 +36,6 @@ struct LrParser : Rule {
 
   std::unique_ptr<Machine> instantiate(Machines& machines) const override;
   void each_symbol(const std::function<void(const Symbol&)>& visit) const override;
-  bool knows_costs() const override { return false; }
   // Checks every index, and sorts the gotos.
   void prepare();
 

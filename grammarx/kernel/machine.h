@@ -18,23 +18,28 @@ using Value = uint64_t;
 struct Move {
   enum Kind : uint8_t { kScan, kCall, kJump, kReturn };
 
-  static Move scan(Term* lexeme, Local* next) { return {kScan, lexeme, nullptr, next, nullptr, 0}; }
+  static Move scan(Term* lexeme, Local* next) {
+    return {kScan, false, lexeme, nullptr, next, nullptr, 0};
+  }
   // A scan whose text is not one of the finite set `excluded`, and is passed to `Machine::record`.
   static Move recorded(Term* lexeme, Term* excluded, Local* next) {
-    return {kScan, lexeme, excluded, next, nullptr, 0};
+    return {kScan, false, lexeme, excluded, next, nullptr, 0};
   }
   static Move call(Local* callee, Local* waiter) {
-    return {kCall, nullptr, nullptr, waiter, callee, 0};
+    return {kCall, false, nullptr, nullptr, waiter, callee, 0};
   }
-  static Move jump(Local* next) { return {kJump, nullptr, nullptr, next, nullptr, 0}; }
+  static Move jump(Local* next) { return {kJump, false, nullptr, nullptr, next, nullptr, 0}; }
   // A call whose waiter only returns. It is a jump, which keeps right recursion flat, but the
   // parser may make it a call after all: the waiter is kept in `callee`.
   static Move tail_call(Local* callee, Local* waiter) {
-    return {kJump, nullptr, nullptr, callee, waiter, 0};
+    return {kJump, false, nullptr, nullptr, callee, waiter, 0};
   }
-  static Move give(Value value = 0) { return {kReturn, nullptr, nullptr, nullptr, nullptr, value}; }
+  static Move give(Value value = 0) {
+    return {kReturn, false, nullptr, nullptr, nullptr, nullptr, value};
+  }
 
   Kind kind;
+  bool detour;  // see Machines::is_detour
   Term* lexeme;
   Term* excluded;  // null unless recorded
   Local* next;
@@ -62,12 +67,14 @@ class Machine {
   // Where `waiter` goes on when its call gives `value`; null if nowhere.
   virtual Local* resume(Local* waiter, Value) { return waiter; }
 
-  // Whether `cost` may be asked. It is quicker than a search, but knows nothing of guards.
+  // A machine that does not implement `cost` marks its own detours.
+  bool knows_costs = true;
+  // Whether `cost` is right where there is no guard. If not, it serves only to tell detours.
   bool plain = false;
   // Bytes from `local` until it gives 0, from the other machines' current `start_cost`.
-  virtual Cost cost(Local*) { return kNever; }
+  virtual Cost cost(Local*) { return 0; }
   // Recomputes what `cost` relies on, and returns the cost of `start()`.
-  virtual Cost update_costs() { return kNever; }
+  virtual Cost update_costs() { return 0; }
   Cost start_cost = kNever;
 
   // The local that a search uses in place of this one. Finitely many must be reachable from it,

@@ -6,7 +6,7 @@ namespace grammarx {
 
 void Masks::learn(State& state) {
   if (state.mask_uses == 0) {
-    state.mask = build(state, {}, state.cost == 0, session_.arena);
+    state.mask = build(state, {}, state.bound == 0, session_.arena);
     state.worst_successor = worst_;
   }
   if (state.mask_uses + 1 == kUsesBeforeMerging) {
@@ -36,7 +36,7 @@ Recipe Masks::build(const State& state, Filter filter, bool with_eos, Arena& mem
   for (TokenId token : suspects_) {
     session_.step_token(state, token, false, after_);
     auto is_allowed = [&](const Config& config) {
-      worst_ = std::max(worst_, session_.cost(config));
+      worst_ = std::max(worst_, session_.bound(config));
       return passes(config, filter);
     };
     (std::any_of(after_.begin(), after_.end(), is_allowed) ? on_ : off_).push_back(token);
@@ -53,8 +53,8 @@ Recipe Masks::build(const State& state, Filter filter, bool with_eos, Arena& mem
 
 bool Masks::passes(const Config& config, Filter filter) {
   if (filter.kind == Filter::kWithinTokens) return plans_.fits(config, filter.limit);
-  Cost cost = session_.cost(config);
-  return filter.kind == Filter::kAll ? cost != kNever : cost <= filter.limit;
+  if (filter.kind == Filter::kWithinBytes) return session_.cost(config) <= filter.limit;
+  return session_.bound(config) != kNever;
 }
 
 void Masks::visit(const Visit& at) {
@@ -67,7 +67,7 @@ void Masks::visit(const Visit& at) {
   if (!config.term->first.meets(at.cut->next)) return;
   bool needs_text = filter_.kind != Filter::kAll && session_.machines.guesses_texts;
   if (config.excluded && (at.after_unknown_text || needs_text)) {
-    if (!at.after_unknown_text && session_.cost(config) == kNever) return;
+    if (!at.after_unknown_text && session_.bound(config) == kNever) return;
     for (NodeId node : at.cut->nodes) {
       (config.term->first & at.cut->next).each([&](uint8_t byte) {
         NodeId child = session_.tokens.child(node, byte);
@@ -94,7 +94,7 @@ void Masks::take_inside(Table& table, Row* row) {
   if (table.inside.items.empty()) return;
   Cost worst = 0, best = kNever;
   for (Span<Exit> outlook : table.outlooks) {
-    Cost cost = session_.cost(outlook, row);
+    Cost cost = session_.bound(outlook, row);
     worst = std::max(worst, cost);
     best = std::min(best, cost);
   }
@@ -107,7 +107,7 @@ void Masks::take_inside(Table& table, Row* row) {
     work.spend();
     Config end{session_.terms.between_tokens(term), nullptr, nullptr, row};
     if (!passes(end, filter_)) return false;
-    worst_ = std::max(worst_, session_.cost(end));
+    worst_ = std::max(worst_, session_.bound(end));
     return true;
   };
   const Grouping* grouping = &session_.tables->grouping(table, true);
@@ -140,7 +140,7 @@ Span<NodeId> Masks::set_aside(const Visit& at) {
     texts = terms.either({texts, contested});
     for (NodeId end : tables.trail(contested, at.cut).ends) session_.tokens.collect(end, suspects_);
   }
-  if (Cost cost = session_.cost(config); cost != kNever) worst_ = std::max(worst_, cost + kDetour);
+  if (Cost cost = session_.bound(config); cost != kNever) worst_ = std::max(worst_, cost + kDetour);
   if (texts->dead()) return {};
   Trail trail = tables.trail(texts, at.cut, careful ? nullptr : config.term);
   suspects_.insert(suspects_.end(), trail.along.begin(), trail.along.end());
@@ -148,11 +148,11 @@ Span<NodeId> Masks::set_aside(const Visit& at) {
 }
 
 void Masks::cross(Term* guard, Row* row, const Cut* cut, bool after_unknown_text) {
-  Row& expanded = session_.parser.expanded(row);
-  if (!expanded.first.meets(cut->next)) return;
+  if (cut == session_.tables->root) session_.parser.expanded(row);  // `accept` will need it
+  if (row->expanded && !row->first.meets(cut->next)) return;
   if (!visited_.insert({{guard, nullptr, nullptr, row}, cut, after_unknown_text})) return;
-  for (const Option& option : expanded.options) {
-    if (option.lexeme->shortest > 0 && !option.lexeme->first.meets(cut->next)) continue;
+  for (const Option& option : session_.parser.glance(row, cut->next)) {
+    if (!first_bytes(option.lexeme).meets(cut->next)) continue;
     Term* term = session_.terms.enter(guard, option.lexeme);
     if (term->dead()) continue;
     visits_.push_back(

@@ -58,9 +58,11 @@ Matcher::Matcher(std::shared_ptr<Engine> engine, uint64_t max_tokens)
   // Past this, a token per byte is given as the budget that works, without making a plan.
   constexpr Cost kLongestPlan = 200'000;
   State& start = *(head_->state = engine_->session.start);
-  if (start.cost == kNever) throw BadInput("the automaton's language is empty");
-  if (start.cost < max_tokens) return;
-  Cost tokens = start.cost > kLongestPlan ? start.cost : engine_->plans.best(start)->tokens;
+  if (start.bound == kNever) throw BadInput("the automaton's language is empty");
+  if (start.bound < max_tokens) return;
+  Cost bytes = engine_->session.cost(start);
+  if (bytes < max_tokens) return;
+  Cost tokens = bytes > kLongestPlan ? bytes : engine_->plans.best(start)->tokens;
   if (tokens >= max_tokens) throw OverBudget{max_tokens, tokens + 1};
 }
 
@@ -100,7 +102,7 @@ State* Matcher::successor(TokenId token) {
   session.step_token(*head_->state, token, true, configs);
   if (configs.empty()) return nullptr;
   State* merged = session.state(configs);
-  if (merged->cost <= left - 2) return merged;
+  if (merged->bound <= left - 2 || session.cost(*merged) <= left - 2) return merged;
   // Masks judge configs one by one, and a merged row may have another plan than its parts.
   session.step_token(*head_->state, token, false, configs);
   if (std::none_of(configs.begin(), configs.end(), fits)) return nullptr;
@@ -148,7 +150,7 @@ ByteSet Matcher::live_bytes(Span<Config> configs, size_t enough) {
   session.each_active(configs, -1, true, [&](const Config& config) {
     config.term->first.each([&](uint8_t byte) {
       if (live.has(byte) || live.size() >= enough) return;
-      if (session.cost(session.derive(config, byte)) != kNever) live.add(byte);
+      if (session.bound(session.derive(config, byte)) != kNever) live.add(byte);
     });
   });
   return live;
@@ -167,7 +169,7 @@ std::string Matcher::forced_bytes() {
   State* state = head_->state;
   Configs configs(state->configs.begin(), state->configs.end());
   while (text.size() < kMostAtOnce) {
-    auto is_done = [&](const Config& config) { return engine_->session.cost(config) == 0; };
+    auto is_done = [&](const Config& config) { return engine_->session.bound(config) == 0; };
     if (std::any_of(configs.begin(), configs.end(), is_done)) break;
     ByteSet live = live_bytes(configs, 2);
     if (live.size() != 1) break;

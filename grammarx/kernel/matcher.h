@@ -48,11 +48,11 @@ class Matcher {
   bool accept(TokenId token);
   void rollback(uint64_t count);
 
-  bool is_complete() const { return head_->state->cost == 0; }
+  bool is_complete() const { return head_->state->bound == 0; }
   bool is_finished() const { return head_->finished; }
   uint64_t length() const { return head_->length; }
   uint64_t tokens_left() const { return max_tokens_ - (max_tokens_ == kUnbounded ? 0 : length()); }
-  Cost distance() const { return head_->state->cost; }
+  Cost distance() { return engine_->session.cost(*head_->state); }
   std::vector<TokenId> recent_tokens(size_t count) const;
   std::string completion() { return engine_->plans.completion(head_->state); }
   std::string forced_bytes();

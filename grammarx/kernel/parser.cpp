@@ -36,6 +36,32 @@ Row* Parser::record(Row* before, const std::string* text) {
 }
 
 Row& Parser::expand(Row& row) {
+  close(row);
+  return keep_options(row);
+}
+
+Span<Option> Parser::glance(Row* row, const ByteSet& bytes) {
+  constexpr size_t kItemsBeforeExpanding = 12;
+  if (!row->expanded) {
+    close(*row);
+    if (size_t spent = row->glanced + items_.size(); spent < kItemsBeforeExpanding) {
+      row->glanced = uint8_t(spent);
+      return find_options(&bytes);
+    }
+    keep_options(*row);
+  }
+  return row->first.meets(bytes) ? row->options : Span<Option>();
+}
+
+Row& Parser::keep_options(Row& row) {
+  row.options = arena_.copy(find_options(nullptr));
+  for (const Option& option : row.options) row.first |= first_bytes(option.lexeme);
+  row.expanded = true;
+  return row;
+}
+
+// Gathers the scans and calls that the row's items lead to.
+void Parser::close(Row& row) {
   visited_.clear(), items_.clear(), scans_.clear(), calls_.clear(), options_.clear();
   auto reach = [&](const Item& item) {
     work.spend();
@@ -70,7 +96,13 @@ Row& Parser::expand(Row& row) {
       }
     }
   }
-  open_frames();
+}
+
+// After `close`. With `bytes`, only the options that can begin with one.
+Span<Option> Parser::find_options(const ByteSet* bytes) {
+  auto is_unwanted = [&](const Scan& scan) { return !first_bytes(scan.lexeme).meets(*bytes); };
+  if (bytes) scans_.erase(std::remove_if(scans_.begin(), scans_.end(), is_unwanted), scans_.end());
+  open_frames(bytes);
   // Ordered by content, not by address, so that ties break the same way in every run.
   auto kind = [](const Scan& scan) {
     return std::pair(scan.lexeme->id, scan.excluded ? scan.excluded->id + 1 : 0);
@@ -83,23 +115,25 @@ Row& Parser::expand(Row& row) {
       items_.push_back(scans_[i].next);
     if (lead.lexeme->dead()) continue;
     sort_unique(items_);
-    options_.push_back({lead.lexeme, lead.excluded, arena_.copy(items_), nullptr});
-    row.first |= lead.lexeme->first;
-    if (lead.lexeme->shortest == 0) row.first.words.fill(~uint64_t{0});
+    Row* next = bytes ? intern(items_, true) : nullptr;
+    options_.push_back(
+        {lead.lexeme, lead.excluded, next ? next->items : arena_.copy(items_), next});
   }
-  row.options = arena_.copy(options_);
-  row.expanded = true;
-  return row;
+  return options_;
 }
 
 // One frame per callee, shared by all that call it here.
-void Parser::open_frames() {
+void Parser::open_frames(const ByteSet* bytes) {
   std::sort(calls_.begin(), calls_.end(), [](auto& a, auto& b) { return a.callee < b.callee; });
   for (size_t i = 0; i < calls_.size();) {
     Local* callee = calls_[i].callee;
     items_.clear();
     for (; i < calls_.size() && calls_[i].callee == callee; ++i) items_.push_back(calls_[i].waiter);
-    if (callee->prediction->scans.empty()) continue;
+    Span<Prediction::Scan> scans = callee->prediction->scans;
+    auto is_wanted = [&](auto& scan) { return !bytes || scan.first.meets(*bytes); };
+    const Prediction::Scan* scan = std::find_if(scans.begin(), scans.end(), is_wanted);
+    work.spend(scans.size / 16);
+    if (scan == scans.end()) continue;
     sort_unique(items_);
     Span<Item> waiters(items_);
     auto equal = [&](const Frame& known) {
@@ -107,9 +141,11 @@ void Parser::open_frames() {
     };
     Frame* frame = frames_.intern(waiters.hash(hash_bytes(&callee, sizeof callee)), equal,
                                   [&] { return arena_.make(Frame{callee, arena_.copy(waiters)}); });
-    work.spend(waiters.size + callee->prediction->scans.size);
-    for (auto [move, entry] : callee->prediction->scans) {
-      scans_.push_back({move->lexeme, move->excluded, {move->next, frame, entry}});
+    work.spend(waiters.size);
+    for (; scan != scans.end(); scan = std::find_if(scan + 1, scans.end(), is_wanted)) {
+      work.spend();
+      const Move& move = *scan->move;
+      scans_.push_back({move.lexeme, move.excluded, {move.next, frame, scan->entry}});
     }
   }
 }
@@ -147,7 +183,7 @@ const Prediction& Parser::predict(Local* callee) {
     for (const Move& move : machines_.moves(place.local)) {
       Place next{move.next, place.entry};
       if (move.kind == Move::kScan) {
-        scans.push_back({&move, place.entry});
+        scans.push_back({&move, place.entry, first_bytes(move.lexeme)});
       } else if (move.kind == Move::kJump) {
         reach(next);
       } else if (move.kind == Move::kCall) {

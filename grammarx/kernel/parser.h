@@ -13,6 +13,7 @@
 namespace grammarx {
 
 struct Frame;
+struct Solved;
 
 // A machine at `local`, within a call of `entry` that `frame` began or predicted.
 struct Item {
@@ -29,6 +30,7 @@ struct Prediction {
   struct Scan {
     const Move* move;
     Local* entry;
+    ByteSet first;  // see `first_bytes`
   };
   struct Wait {
     Local* callee;
@@ -44,9 +46,16 @@ struct Prediction {
 struct Frame {
   Local* callee;
   Span<Item> waiters;
+  mutable std::array<const Solved*, 2> solved{};  // kept by Completions, for each `Ways`
 };
 
 struct Row;
+
+// Those that can begin `lexeme`, or all bytes if it can match nothing.
+inline ByteSet first_bytes(const Term* lexeme) {
+  constexpr uint64_t kAll = ~uint64_t{0};
+  return lexeme->shortest > 0 ? lexeme->first : ByteSet{{kAll, kAll, kAll, kAll}};
+}
 
 // A lexeme that may come next, and the parser's state after it.
 struct Option {
@@ -59,11 +68,13 @@ struct Option {
 // The parser's state between two lexemes.
 struct Row {
   Span<Item> items;
-  bool expanded = false, accepts = false;
   Span<Option> options;
-  ByteSet first;  // of the options; every byte if one of them can match nothing
-  Cost cost = 0;  // kept by Completions, for no guard
-  bool costed = false;
+  bool expanded = false, accepts = false;
+  uint8_t glanced = 0;  // the items that `Parser::glance` has gone through for it
+  // Kept by Completions, for no guard and for each `Ways`.
+  std::array<bool, 2> costed{};
+  std::array<Cost, 2> costs{};
+  ByteSet first;  // of the options; see `first_bytes`
 };
 
 class Parser {
@@ -78,6 +89,9 @@ class Parser {
   // The row after a recorded lexeme, or null; see Machine::record.
   Row* record(Row* row, const std::string* text);
   Row& expanded(Row* row) { return row->expanded ? *row : expand(*row); }
+  // At least the options that can begin with one of `bytes`, valid until the next call. Most rows
+  // that a mask meets are met once or twice, deep in a token, and are not worth expanding.
+  Span<Option> glance(Row* row, const ByteSet& bytes);
 
   // Calls `visit(item)` for each item that goes on when the call that `item` is in gives `value`.
   template <class Visit>
@@ -111,14 +125,17 @@ class Parser {
   // `items` are sorted. A new row keeps them, or a copy.
   Row* intern(Span<Item> items, bool copy = false);
   Row& expand(Row& row);
+  Row& keep_options(Row& row);
+  void close(Row& row);
+  Span<Option> find_options(const ByteSet* bytes);
+  void open_frames(const ByteSet* bytes);
   const Prediction& predict(Local* callee);
-  void open_frames();
 
   Machines& machines_;
   Arena& arena_;
   Interner<Row> rows_;
   Interner<Frame> frames_;
-  // Scratch for `expand`.
+  // Scratch for `close` and `find_options`.
   Set<Item> visited_;
   std::vector<Item> items_;
   std::vector<Scan> scans_;

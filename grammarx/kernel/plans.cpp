@@ -44,7 +44,7 @@ State* Plans::next(State* state) {
 
 std::string Plans::completion(State* state) {
   std::string text;
-  for (; state->cost > 0; state = state->next) {
+  for (; state->bound > 0; state = state->next) {
     work.spend();
     next(state);
     text.push_back(static_cast<char>(state->byte));
@@ -66,15 +66,15 @@ State* Plans::planned(const Config& config) {
   for (stack_.assign(1, start); !stack_.empty();) {
     State* from = stack_.back();
     size_t depth = stack_.size();
-    if (!from->planned) from->tokens = from->cost == 0 ? 0 : kNever;
+    if (!from->planned) from->tokens = from->bound == 0 ? 0 : kNever;
     NodeId node = tokens.root;
-    for (State* at = from; !from->planned && at->cost > 0; at = at->next) {
+    for (State* at = from; !from->planned && at->bound > 0; at = at->next) {
       work.spend();
       next(at);
       if ((node = tokens.child(node, at->byte)) == kNone) break;
       if (tokens.nodes[node].token == kNone) continue;
       State* rest = after_token(at->next);
-      if (rest != at->next && rest->cost >= from->cost) continue;
+      if (rest != at->next && session_.cost(*rest) >= session_.cost(*from)) continue;
       if (!rest->planned) {
         stack_.push_back(rest);
       } else if (rest->tokens < from->tokens) {  // on a tie, the longer token
@@ -90,6 +90,7 @@ State* Plans::planned(const Config& config) {
 }
 
 bool Plans::fits(const Config& config, Cost limit) {
+  if (session_.bound(config) <= limit) return true;
   Cost bytes = session_.cost(config);
   if (bytes <= limit) return true;
   // Spares planning a huge completion. A cost that assumes the worst of a key is not the plan's.
@@ -103,7 +104,7 @@ State* Plans::best(const State& state) {
   State* best = nullptr;
   for (const Config& config : state.configs) {
     State* plan = planned(config);
-    auto rank = [](State* s) { return std::tuple(s->tokens, s->cost, s->first_token); };
+    auto rank = [&](State* s) { return std::tuple(s->tokens, session_.cost(*s), s->first_token); };
     if (!best || rank(plan) < rank(best)) best = plan;
   }
   return best;

@@ -12,7 +12,7 @@ Session::Session(std::shared_ptr<const Grammar> grammar, RuleId root,
       tokens(*tables->tokens),
       machines(*grammar_, root, terms, arena),
       parser(machines),
-      completions(machines) {
+      quick_(machines[root].plain ? shortest_ : direct_) {
   std::vector<Item> items{{machines[root].start(), nullptr, nullptr}};
   Config first{terms.empty, nullptr, nullptr, parser.row(items)};
   // A lone lexeme is entered at once: the last lexeme needs one way out found, not all of them.
@@ -89,7 +89,7 @@ void Session::step_token(const State& from, TokenId token, bool merge, Configs& 
 
 void Session::keep_live(Configs& configs) {
   for (Config& config : configs) config.term = terms.between_tokens(config.term);
-  auto is_dead = [&](const Config& config) { return cost(config) == kNever; };
+  auto is_dead = [&](const Config& config) { return bound(config) == kNever; };
   configs.erase(std::remove_if(configs.begin(), configs.end(), is_dead), configs.end());
 }
 
@@ -126,8 +126,9 @@ State* Session::state(Configs& live) {
   return states_.intern(configs.hash(), equal, [&] {
     work.spend(6 + configs.size);
     State fresh{};
-    fresh.cost = kNever;
-    for (const Config& config : configs) fresh.cost = std::min(fresh.cost, cost(config));
+    fresh.bound = kNever;
+    for (const Config& config : configs) fresh.bound = std::min(fresh.bound, bound(config));
+    fresh.cost = &quick_ == &shortest_ ? fresh.bound : kNever;
     fresh.allowance = grammar_->timed ? allowance(configs) : kUnbounded;
     fresh.configs = arena.copy(configs);
     return arena.make(fresh);
@@ -161,19 +162,27 @@ uint64_t Session::allowance(Span<Config> configs) {
   return most.value_or(kUnbounded);
 }
 
-Cost Session::cost(const Config& config) {
+Cost Session::cost(State& state) {
+  if (state.cost != kNever) return state.cost;
+  Cost least = kNever;
+  for (const Config& config : state.configs) least = std::min(least, cost(config));
+  return state.cost = least;
+}
+
+Cost Session::cost(const Config& config, Completions& table) {
   Row* row = row_after_any(config);
   if (!row || config.term->dead()) return kNever;
   Term* term = language(config);
-  if (term->is(Term::kSimple)) return plus(term->shortest, completions.cost(row, terms.empty));
-  return cost(exits(terms, term->is(Term::kOpen) && is_last(row) ? terms.closed(term) : term), row);
+  if (term->is(Term::kSimple)) return plus(term->shortest, table.cost(row, terms.empty));
+  return cost(exits(terms, term->is(Term::kOpen) && is_last(row) ? terms.closed(term) : term), row,
+              table);
 }
 
-Cost Session::cost(Span<Exit> ways_out, Row* row) {
+Cost Session::cost(Span<Exit> ways_out, Row* row, Completions& table) {
   Cost best = kNever;
   for (Exit exit : ways_out) {
     if (exit.cost >= best) break;
-    best = std::min(best, plus(exit.cost, completions.cost(row, exit.guard)));
+    best = std::min(best, plus(exit.cost, table.cost(row, exit.guard)));
   }
   return best;
 }

@@ -41,7 +41,8 @@ struct Recipe {
 
 struct State {
   Span<Config> configs;  // all live
-  Cost cost;             // of the cheapest; 0 means that the text is complete
+  Cost bound;            // of the cheapest; 0 means that the text is complete
+  Cost cost;             // kNever until `Session::cost` has been asked
   uint64_t allowance;    // tokens that may be spent in the current lexeme
 
   // Kept by Masks.
@@ -90,18 +91,25 @@ class Session {
 
   bool is_last(Row* row) {
     if (machines.ends_released) return false;  // which saves costing the row with no guard
-    return completions.cost(row, terms.empty) == 0 && parser.expanded(row).options.empty();
+    return quick_.cost(row, terms.empty) == 0 && parser.expanded(row).options.empty();
   }
   Follow follow(Row* row) {
     if (is_last(row)) return Follow::kNothing;
     return may_release(row) ? Follow::kReleased : Follow::kGuarded;
   }
-  Cost cost(const Config& config);
-  Cost cost(Span<Exit> ways_out, Row* row);
+  // The fewest bytes that finish the text.
+  Cost cost(const Config& config) { return cost(config, shortest_); }
+  Cost cost(State& state);
+  // At least the cost, and 0 or kNever only if that is. In a large grammar it is far quicker.
+  template <class... Place>
+  Cost bound(const Place&... place) {
+    Cost found = cost(place..., quick_);
+    return found != kNever || &quick_ == &shortest_ ? found : cost(place..., shortest_);
+  }
 
   size_t bytes_used() const {
-    return arena.bytes() + parser.bytes_used() + completions.bytes_used() + states_.bytes() +
-           texts_.bytes();
+    return arena.bytes() + parser.bytes_used() + leeways_.bytes_used() + shortest_.bytes_used() +
+           direct_.bytes_used() + states_.bytes() + texts_.bytes();
   }
 
  private:
@@ -114,7 +122,6 @@ class Session {
   Arena arena;
   Machines machines;
   Parser parser;
-  Completions completions;
   State* start;  // has no configs if the language is empty
 
  private:
@@ -125,11 +132,17 @@ class Session {
   // Whether a guard may be released, and more text follow, before the next byte.
   bool may_release(Row* row) { return machines.releases_early && find_release(row); }
   bool find_release(Row* row);
+  Cost cost(const Config& config, Completions& table);
+  Cost cost(Span<Exit> ways_out, Row* row, Completions& table);
   void merge_rows(Configs& configs);
   void merge_boundaries();
   void keep_live(Configs& configs);
   uint64_t allowance(Span<Config> configs);
 
+  Leeways leeways_{terms, arena};
+  Completions shortest_{machines, leeways_, Completions::kAll};
+  Completions direct_{machines, leeways_, Completions::kDirect};
+  Completions& quick_;  // `shortest_` if it has closed forms
   Interner<State> states_;
   Map<Text, const Text*> texts_;
   Map<Row*, bool> releasing_;

@@ -225,8 +225,9 @@ class Map {
     return value;
   }
   void clear() {
+    constexpr size_t kMostKeptBytes = 512 << 10;
     size_ = 0;
-    if (++epoch_ == 0 || slots_.size() > 1024) *this = Map();
+    if (++epoch_ == 0 || bytes() > kMostKeptBytes) *this = Map();
   }
   size_t bytes() const { return slots_.size() * sizeof(Slot); }
 

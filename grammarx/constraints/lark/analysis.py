@@ -24,7 +24,7 @@ class Analysis:
     """Everything that depends on neither the vocabulary nor the bound on ignored text."""
 
     def __init__(self, source: Source, mode: Mode, exclude: Collection[str], limits: Limits):
-        self.source, self.mode, self.start, self._exclude = source, mode, mode.start, exclude
+        self.source, self.mode, self.start, self.exclude = source, mode, mode.start, exclude
         self._always = mode.indentation.always_accept if mode.indentation else ()
         check_text_size([source.text, *(text for _, text in source.imports)], limits)
         with lark_errors(lambda: source):
@@ -60,14 +60,14 @@ class Analysis:
         """The lexer that Lark uses where its parser expects these terminals."""
         if self.mode.is_dynamic:
             complete = self.mode.lexer == "dynamic_complete"
-            return dynamic_lexer(self.terminals.values(), self.ignore, self._exclude, complete)
+            return dynamic_lexer(self.terminals.values(), self.ignore, self.exclude, complete)
         if self.mode.lexer == "basic":
             return self._basic_lexer
         return self._ordered_lexers.over([*expected, *self._always])
 
     @cached_property
     def _ordered_lexers(self) -> OrderedLexers:
-        return OrderedLexers(self.terminals.values(), self.ignore, self._exclude)
+        return OrderedLexers(self.terminals.values(), self.ignore, self.exclude)
 
     @cached_property
     def _basic_lexer(self) -> Lexer:
@@ -83,7 +83,7 @@ class Analysis:
     def _check_names(self, used: Iterable[str]) -> None:
         patterns = set(used)
         known = patterns.union(name for name, _ in self.definitions.term_defs)
-        for name in self._exclude:
+        for name in self.exclude:
             if name not in known:
                 raise InvalidConstraintError(
                     f"exclude names {name!r}, but the grammar has no such terminal; "

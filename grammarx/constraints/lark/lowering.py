@@ -12,6 +12,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from grammarx.constraints.lark.analysis import Analysis
+from grammarx.constraints.lark.direct import direct_terminals
 from grammarx.constraints.lark.indenter import most_blocks_needed
 from grammarx.constraints.lark.table import END, Table
 from grammarx.engine import charset, ir
@@ -114,9 +115,13 @@ def _lr_parser(analysis: Analysis, table: Table, max_ignored: int | None) -> tup
         return menus.add(entries), lexemes[outside or ir.NOTHING], lexemes[inside or ir.NOTHING]
 
     after_a_token = {0, *(target for state in table.states for target in state.shifts.values())}
+    direct = direct_terminals(analysis, table)
     states = [
         (
-            [(terminals[name], target) for name, target in state.shifts.items()],
+            [
+                (terminals[name], target, name in direct[number])
+                for name, target in state.shifts.items()
+            ],
             [(origins[name], target) for name, target in state.gotos.items()],
             [(origins[r.origin], r.length, followers[r.followers]) for r in state.reductions],
             lexing(state.expected) if number in after_a_token else (0, 0, 0),

@@ -42,6 +42,9 @@ class State:
     expected: frozenset[str]
     """The terminals that have an action here, which the contextual lexer tries."""
 
+    kernel: list[tuple[Rule, int]]
+    """The rules in progress, each with the number of its symbols that have been read."""
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -80,7 +83,8 @@ def lalr_table(rules: Sequence[Rule], start: str) -> Table:
                 allowed -= dropped
             if allowed:
                 reductions.append(Reduction(rule.origin.name, len(rule.expansion), allowed))
-        return State(shifts, gotos, reductions, frozenset(rows[itemset].keys() - gotos.keys()))
+        expected = frozenset(rows[itemset].keys() - gotos.keys())
+        return State(shifts, gotos, reductions, expected, _kernel(itemset))
 
     states = [state(*entry) for entry in _walk(analyzer, start)]
     return Table(states, states[0].gotos[start], sorted(conflicts, key=str))
@@ -96,8 +100,12 @@ def ambiguous_table(rules: Sequence[Rule], start: str) -> Table:
     for itemset, shifts, gotos in _walk(analyzer, start):
         completed = (rule for rule in _completed(itemset) if rule.origin.name in origins)
         reductions = [Reduction(r.origin.name, len(r.expansion), anything) for r in completed]
-        states.append(State(shifts, gotos, reductions, anything))
+        states.append(State(shifts, gotos, reductions, anything, _kernel(itemset)))
     return Table(states, states[0].gotos[start], [])
+
+
+def _kernel(itemset: Any) -> list[tuple[Rule, int]]:
+    return [(item.rule, item.index) for item in itemset.kernel]
 
 
 def _completed(itemset: Any) -> list[Rule]:

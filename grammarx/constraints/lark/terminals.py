@@ -25,6 +25,9 @@ class Terminal:
     """The match that the lexer takes. Never empty."""
 
     first_chars: charset.CharSet
+    min_width: int = 1
+    """A lower bound on the characters of `lexeme`."""
+
     lookbehinds: tuple[ir.Expr, ...] = ()
     is_nullable: bool = False
 
@@ -67,7 +70,9 @@ def _translate(definition: TerminalDef, lexer: str, limits: Limits) -> Terminal:
     pattern = definition.pattern
     if isinstance(pattern, PatternStr) and pattern.value and not pattern.flags:
         text = literal_text(pattern.value)
-        return Terminal(definition, text, text, charset.from_text(pattern.value[0]))
+        return Terminal(
+            definition, text, text, charset.from_text(pattern.value[0]), len(pattern.value)
+        )
     regex = regex_syntax.translate_terminal(pattern.to_regexp(), 0, limits)
     matches = regex.expr
     lexeme = matches if regex.min_width == regex.max_width else ir.first_match(matches)
@@ -83,7 +88,10 @@ def _translate(definition: TerminalDef, lexer: str, limits: Limits) -> Terminal:
         matches, lexeme = ir.minus(matches, ir.EMPTY), ir.minus(lexeme, ir.EMPTY)
         if ir.example(lexeme, limits.max_work) is None:
             lexeme = matches  # the first match of /.*?/ is always empty, which nobody means
-    return Terminal(definition, matches, lexeme, regex.first_chars, regex.lookbehinds, is_nullable)
+    width = max(regex.min_width, 1)
+    return Terminal(
+        definition, matches, lexeme, regex.first_chars, width, regex.lookbehinds, is_nullable
+    )
 
 
 def _check_always_nullable(regex: regex_syntax.Terminal, limits: Limits) -> None:
@@ -106,4 +114,6 @@ def _only_a_rival(definition: TerminalDef, lexer: str, limits: Limits) -> Termin
         return Terminal(definition, ir.NOTHING, ir.NOTHING, ())
     regex = regex_syntax.translate_terminal(definition.pattern.to_regexp(), 0, limits, loosely=True)
     matches = ir.minus(regex.expr, ir.EMPTY)
-    return Terminal(definition, matches, ir.NOTHING, regex.first_chars, regex.lookbehinds)
+    return Terminal(
+        definition, matches, ir.NOTHING, regex.first_chars, lookbehinds=regex.lookbehinds
+    )

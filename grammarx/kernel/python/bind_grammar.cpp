@@ -125,8 +125,9 @@ Expr::Ref ref_of(const std::optional<PyExpr>& expr) { return expr ? expr->ref : 
 
 using Three = std::tuple<uint32_t, uint32_t, uint32_t>;
 using Edges = std::vector<std::pair<uint32_t, uint32_t>>;
+using Shifts = std::vector<std::tuple<uint32_t, uint32_t, bool>>;
 using LrState =
-    std::tuple<Edges, Edges, std::vector<Three>, Three, std::tuple<int32_t, uint32_t, bool>>;
+    std::tuple<Shifts, Edges, std::vector<Three>, Three, std::tuple<int32_t, uint32_t, bool>>;
 
 RuleId add_lr_parser(PyGrammar& self, std::vector<LrState> states, uint32_t final_state,
                      const std::vector<PyExpr>& lexemes, std::vector<std::vector<uint32_t>> menus,
@@ -135,7 +136,8 @@ RuleId add_lr_parser(PyGrammar& self, std::vector<LrState> states, uint32_t fina
   auto rule = std::make_shared<LrParser>();
   for (auto& [shifts, gotos, reductions, lexer, nesting] : states) {
     LrParser::State& state = rule->states.emplace_back();
-    state.shifts = std::move(shifts);
+    for (auto [terminal, target, direct] : shifts)
+      state.shifts.push_back({terminal, target, direct});
     state.gotos = std::move(gotos);
     for (auto [origin, length, followers] : reductions) {
       state.reductions.push_back({origin, length, followers});
