@@ -24,13 +24,13 @@ void Masks::learn(State& state) {
 Recipe Masks::build(const State& state, Filter filter, bool with_eos, Arena& memory) {
   filter_ = filter;
   worst_ = 0;
-  visits_.clear(), visited_.clear(), sets_.clear(), suspects_.clear(), on_.clear(), off_.clear();
-  for (const Config& config : state.configs) visits_.push_back({config, session_.tables->root, 0});
-  while (!visits_.empty()) {
-    Visit next = visits_.back();
-    visits_.pop_back();
-    work.spend(2);
-    visit(next);
+  reached_.clear(), places_.clear(), visited_.clear(), sets_.clear(), suspects_.clear(),
+      on_.clear(), off_.clear();
+  for (const Config& config : state.configs) visit({config, session_.tables->root, 0});
+  while (!reached_.empty()) {
+    round_.swap(reached_);
+    reached_.clear(), places_.clear();
+    for (const Visit& end : round_) cross(end);
   }
   sort_unique(suspects_);
   for (TokenId token : suspects_) {
@@ -58,11 +58,12 @@ bool Masks::passes(const Config& config, Filter filter) {
 }
 
 void Masks::visit(const Visit& at) {
+  work.spend(2);
   const Config& config = at.config;
   if (config.term->nullable()) {
     Term* guard = session_.guard_after(config);
     Row* row = guard->dead() ? nullptr : session_.row_after(config);
-    if (row) cross(guard, row, at.cut, at.after_unknown_text);
+    if (row) reach(guard, row, at.cut, at.after_unknown_text);
   }
   if (!config.term->first.meets(at.cut->next)) return;
   bool needs_text = filter_.kind != Filter::kAll && session_.machines.guesses_texts;
@@ -85,7 +86,7 @@ void Masks::visit(const Visit& at) {
   Span<NodeId> blocked = config.excluded ? set_aside(at) : Span<NodeId>();
   for (Crossing crossing : table.crossings) {
     if (const Cut* cut = tables.without(crossing.cut, blocked)) {
-      cross(crossing.guard, row, cut, at.after_unknown_text || config.excluded);
+      reach(crossing.guard, row, cut, at.after_unknown_text || config.excluded);
     }
   }
 }
@@ -147,17 +148,33 @@ Span<NodeId> Masks::set_aside(const Visit& at) {
   return trail.ends;
 }
 
-void Masks::cross(Term* guard, Row* row, const Cut* cut, bool after_unknown_text) {
-  if (cut == session_.tables->root) session_.parser.expanded(row);  // `accept` will need it
+// Tokens that differ only in a leading space, say, reach the same row, and go on from it together.
+void Masks::reach(Term* guard, Row* row, const Cut* cut, bool after_unknown_text) {
+  constexpr size_t kLargestUnited = 64;  // a larger cut is better off with the tables that it has
   if (row->expanded && !row->first.meets(cut->next)) return;
-  if (!visited_.insert({{guard, nullptr, nullptr, row}, cut, after_unknown_text})) return;
-  for (const Option& option : session_.parser.glance(row, cut->next)) {
-    if (!first_bytes(option.lexeme).meets(cut->next)) continue;
-    Term* term = session_.terms.enter(guard, option.lexeme);
-    if (term->dead()) continue;
-    visits_.push_back(
-        {{term, option.excluded, nullptr, session_.parser.after(option)}, cut, after_unknown_text});
+  Config end{guard, nullptr, nullptr, row};
+  if (cut != session_.tables->root && cut->nodes.size <= kLargestUnited) {
+    size_t place =
+        places_.memo({end, nullptr, after_unknown_text}, [&] { return reached_.size(); });
+    if (place < reached_.size()) {
+      reached_[place].cut = session_.tables->unite(reached_[place].cut, cut);
+      return;
+    }
   }
+  reached_.push_back({end, cut, after_unknown_text});
+}
+
+void Masks::cross(const Visit& at) {
+  if (!visited_.insert(at)) return;
+  Parser& parser = session_.parser;
+  if (at.cut == session_.tables->root) parser.expanded(at.config.row);  // `accept` will need it
+  entered_.clear();  // all are entered first, because a visit may use the parser's scratch
+  for (const Option& option : parser.glance(at.config.row, at.cut->next)) {
+    if (!first_bytes(option.lexeme).meets(at.cut->next)) continue;
+    Term* term = session_.terms.enter(at.config.term, option.lexeme);
+    if (!term->dead()) entered_.push_back({term, option.excluded, nullptr, parser.after(option)});
+  }
+  for (const Config& config : entered_) visit({config, at.cut, at.after_unknown_text});
 }
 
 }  // namespace grammarx

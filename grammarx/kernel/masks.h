@@ -35,18 +35,20 @@ class Masks {
   void visit(const Visit& at);
   void take_inside(Table& table, Row* row);
   Span<NodeId> set_aside(const Visit& at);
-  void cross(Term* guard, Row* row, const Cut* cut, bool after_unknown_text);
+  void reach(Term* guard, Row* row, const Cut* cut, bool after_unknown_text);
+  void cross(const Visit& at);
 
   Session& session_;
   Plans& plans_;
   // Scratch for one mask.
   Filter filter_;
   Cost worst_ = 0;
-  std::vector<Visit> visits_;
+  std::vector<Visit> reached_, round_;  // ends of lexemes, with the guard as the term
+  Map<Visit, size_t> places_;           // in `reached_`, with no cut
   Set<Visit> visited_;
   std::vector<TokenSet> sets_;
   std::vector<TokenId> suspects_, on_, off_;
-  Configs after_;
+  Configs entered_, after_;
 };
 
 }  // namespace grammarx

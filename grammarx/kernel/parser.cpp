@@ -35,25 +35,18 @@ Row* Parser::record(Row* before, const std::string* text) {
   return Span<Item>(items_) == before->items ? before : row(items_);
 }
 
+Span<Option> Parser::glance(Row* row, const ByteSet& bytes) {
+  constexpr size_t kItemsBeforeExpanding = 8;
+  if (row->expanded || row->glanced >= kItemsBeforeExpanding) {
+    return expanded(row).first.meets(bytes) ? row->options : Span<Option>();
+  }
+  close(*row);
+  row->glanced += uint8_t(std::min(items_.size(), kItemsBeforeExpanding));
+  return find_options(&bytes);
+}
+
 Row& Parser::expand(Row& row) {
   close(row);
-  return keep_options(row);
-}
-
-Span<Option> Parser::glance(Row* row, const ByteSet& bytes) {
-  constexpr size_t kItemsBeforeExpanding = 12;
-  if (!row->expanded) {
-    close(*row);
-    if (size_t spent = row->glanced + items_.size(); spent < kItemsBeforeExpanding) {
-      row->glanced = uint8_t(spent);
-      return find_options(&bytes);
-    }
-    keep_options(*row);
-  }
-  return row->first.meets(bytes) ? row->options : Span<Option>();
-}
-
-Row& Parser::keep_options(Row& row) {
   row.options = arena_.copy(find_options(nullptr));
   for (const Option& option : row.options) row.first |= first_bytes(option.lexeme);
   row.expanded = true;

@@ -125,7 +125,6 @@ class Parser {
   // `items` are sorted. A new row keeps them, or a copy.
   Row* intern(Span<Item> items, bool copy = false);
   Row& expand(Row& row);
-  Row& keep_options(Row& row);
   void close(Row& row);
   Span<Option> find_options(const ByteSet* bytes);
   void open_frames(const ByteSet* bytes);

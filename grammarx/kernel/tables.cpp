@@ -353,6 +353,16 @@ const Cut* Tables::without(const Cut* cut, Span<NodeId> nodes) {
   });
 }
 
+const Cut* Tables::unite(const Cut* left, const Cut* right) {
+  if (left == right) return left;
+  return unions_.memo({nullptr, left, reinterpret_cast<uintptr_t>(right)}, [&] {
+    std::vector<NodeId> nodes;
+    std::set_union(left->nodes.begin(), left->nodes.end(), right->nodes.begin(), right->nodes.end(),
+                   std::back_inserter(nodes));
+    return cut_of(nodes);
+  });
+}
+
 const Cut* Tables::cut_of(Span<NodeId> nodes) {
   work.spend(nodes.size / 8);
   auto equal = [&](const Cut& known) { return known.nodes == nodes; };

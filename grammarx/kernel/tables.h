@@ -74,6 +74,7 @@ class Tables {
   Trail trail(Term* texts, const Cut* cut, Term* lexeme = nullptr);
   // `cut` without `nodes`; null if nothing is left.
   const Cut* without(const Cut* cut, Span<NodeId> nodes);
+  const Cut* unite(const Cut* left, const Cut* right);
   TokenSet intern(const std::vector<uint32_t>& mask);
   // `term` as the completion table must see it between two tokens.
   Term* outlook(Term* term, Follow follow) {
@@ -81,7 +82,8 @@ class Tables {
     return follow == Follow::kNothing ? terms.closed(term) : term;
   }
   size_t bytes_used() const {
-    return terms.bytes_used() + tables_.bytes() + runs_.bytes() + trails_.bytes() + cuts_.bytes();
+    return terms.bytes_used() + tables_.bytes() + runs_.bytes() + trails_.bytes() + cuts_.bytes() +
+           remainders_.bytes() + unions_.bytes();
   }
 
   const std::shared_ptr<const Tokens> tokens;
@@ -109,7 +111,7 @@ class Tables {
   Map<Key, Table*> tables_;
   Map<Key, Run> runs_;
   Map<Key, Trail> trails_;
-  Map<Key, const Cut*> remainders_;
+  Map<Key, const Cut*> remainders_, unions_;
   Interner<Cut> cuts_;
   Interner<TokenSet> masks_;
 

@@ -73,3 +73,17 @@ def test_a_guard_does_not_outlive_its_part():
 
 def test_an_atomic_group_may_end_on_a_lookbehind():
     assert gx.Regex("(?>a(?>c|(?<=a)))b").matches("ab")
+
+
+@pytest.mark.parametrize("parser", ["earley", "lalr"])
+def test_a_text_that_only_a_longer_rule_can_finish_is_allowed(parser):
+    grammar = gx.Lark('start: A "b" | A "c" "c" "c"\nA: /a(?!b)/', parser=parser)
+    automaton = gx.compile(grammar, vocabulary_of("a", "b", "c", "ab", "ac"))
+    assert allowed(automaton.matcher()) == [0, 4]
+    assert allowed(automaton.matcher(max_tokens=4)) == [4]
+
+
+def test_a_ban_can_rule_out_the_shortest_value():
+    schema = gx.JsonSchema({"anyOf": [{"const": 1}, {"const": [22]}]}, whitespace="compact")
+    automaton = gx.compile(schema & gx.Avoid("1"), vocabulary_of("1", "2", "[", "]"))
+    assert allowed(automaton.matcher()) == [2]
