@@ -35,7 +35,7 @@ def direct_terminals(analysis: Analysis, table: Table) -> list[set[str]]:
     def opener(symbols: Iterable[Symbol]) -> list[str]:
         return [symbol.name for symbol in symbols if lengths.get(symbol.name)][:1]
 
-    openers = defaultdict(list)
+    openers: dict[str, list[str]] = defaultdict(list)
     for rule in analysis.rules:
         if length(rule.expansion) == lengths.get(rule.origin.name):
             openers[rule.origin.name] += opener(rule.expansion)
