@@ -280,10 +280,14 @@ class CollectionMachine : public Machine {
     each_member(key, [&](uint32_t member) { members.push_back(member); });
     bool few = members.size() <= kFewMembers || key.in_order;
     ByteSet bytes;
+    std::array<uint32_t, 256> positions;  // the latest that offers the same members
     std::vector<uint64_t> taken;
     for (uint32_t member : members) {
       if (!few && text(member).size() > key.depth) {
-        bytes.add(static_cast<uint8_t>(text(member)[key.depth]));
+        uint8_t byte = static_cast<uint8_t>(text(member)[key.depth]);
+        uint32_t latest = rule_.members[member].ordered ? places_[member] : key.position;
+        positions[byte] = bytes.has(byte) ? std::min(positions[byte], latest) : latest;
+        bytes.add(byte);
         continue;
       }
       Key next = after_member(key, member, taken);
@@ -308,6 +312,7 @@ class CollectionMachine : public Machine {
       std::string_view low = text(*from), high = text(to[-1]);
       Key next = key;
       next.phase = kInKey;
+      next.position = positions[byte];  // so that one local serves many positions
       next.entry = uint32_t(from - sorted_.begin());
       next.end = uint32_t(to - sorted_.begin());
       next.depth = uint32_t(std::mismatch(low.begin(), low.end(), high.begin(), high.end()).first -

@@ -10,7 +10,7 @@ void Masks::learn(State& state) {
     state.worst_successor = worst_;
   }
   if (state.mask_uses + 1 == kUsesBeforeMerging) {
-    size_t steps = 0, words = session_.tokens.words;
+    size_t steps = state.mask.on.size, words = session_.tokens.words;
     for (const TokenSet& set : state.mask.sets) steps += 8 + set.items.size / (set.dense ? 8 : 1);
     if (steps > words / 5) {
       std::vector<uint32_t> merged(words);
@@ -48,6 +48,13 @@ Recipe Masks::build(const State& state, Filter filter, bool with_eos, Arena& mem
   });
   auto same = [](const TokenSet& a, const TokenSet& b) { return a.items.data == b.items.data; };
   sets_.erase(std::unique(sets_.begin(), sets_.end(), same), sets_.end());
+  // A set of a few tokens takes less room as those tokens.
+  auto is_folded = [&](const TokenSet& set) {
+    bool is_tiny = !set.dense && set.items.size * sizeof(TokenId) < sizeof set;
+    if (is_tiny) on_.insert(on_.end(), set.items.begin(), set.items.end());
+    return is_tiny;
+  };
+  sets_.erase(std::remove_if(sets_.begin(), sets_.end(), is_folded), sets_.end());
   return {memory.copy(sets_), memory.copy(on_), memory.copy(off_)};
 }
 

@@ -1,8 +1,12 @@
 """Whitespace, key order and undeclared keys."""
 
+import itertools
 import json
+import random
 
+import jsonschema
 import pytest
+from oracle import passes, random_walk, vocabulary_of
 
 import grammarx as gx
 
@@ -86,3 +90,30 @@ def test_no_extra_keys(schema, allowed, forbidden):
 def test_bad_options(options):
     with pytest.raises(gx.InvalidConstraintError, match=next(iter(options))):
         gx.JsonSchema({}, **options)
+
+
+@pytest.mark.parametrize("any_order", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_wide_objects_whose_keys_share_prefixes(seed, any_order):
+    rng = random.Random(seed)
+    keys = ["".join(key) for size in range(1, 7) for key in itertools.product("ab", repeat=size)]
+    rng.shuffle(keys)
+    required = rng.sample(keys, seed)
+    schema = {
+        "type": "object",
+        "properties": {key: {"const": 1} for key in keys},
+        "required": required,
+        "additionalProperties": False,
+    }
+    vocabulary = vocabulary_of(*'{}":,1ab', "ab", "bab", 'a"', '":1,"', ',"b', 'b":1}')
+    automaton = gx.compile(gx.JsonSchema(schema, any_order=any_order), vocabulary)
+    for _ in range(150):
+        declared = sorted({*required, *rng.sample(keys, 3)}, key=keys.index)
+        written = rng.choice([declared, declared[1:], rng.sample(declared, len(declared))])
+        value = dict.fromkeys(written, 1)
+        is_valid = jsonschema.Draft202012Validator(schema).is_valid(value)
+        is_ordered = any_order or written == sorted(written, key=keys.index)
+        text = json.dumps(value, separators=(",", ":"))
+        assert passes(automaton, list(map('{}":,1ab'.index, text))) == (is_valid and is_ordered)
+    for _ in range(5):
+        jsonschema.validate(json.loads(random_walk(automaton, rng, check_masks=True)), schema)
