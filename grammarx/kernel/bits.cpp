@@ -4,6 +4,10 @@
 #include <limits>
 #include <thread>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 // The loader picks the widest vector instructions that the processor has.
 #if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && !defined(GRAMMARX_SANITIZE)
 #define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
@@ -25,15 +29,37 @@ constexpr auto lane_bits() {
   return bits;
 }
 
-template <class Lane>
+struct CachedStores {
+  static void put(void* target, const void* block, size_t bytes) {
+    std::memcpy(target, block, bytes);
+  }
+};
+
+#ifdef __SSE2__
+// These skip the caches, and so need not read what they overwrite. The target must be aligned.
+struct StreamedStores {
+  static void put(void* target, const void* block, size_t bytes) {
+    for (size_t i = 0; i < bytes / sizeof(__m128i); ++i) {
+      _mm_stream_si128(static_cast<__m128i*>(target) + i,
+                       _mm_loadu_si128(static_cast<const __m128i*>(block) + i));
+    }
+  }
+};
+#endif
+
+template <class Lane, class Stores>
 VECTORISED void mask_words(const Lane* source, Lane* target, Lane blocked, const uint32_t* mask,
                            size_t words) {
   static constexpr auto bits = lane_bits<Lane>();
+  Lane all_blocked[32];
+  std::fill_n(all_blocked, 32, blocked);
   for (size_t w = 0; w < words; ++w, source += 32, target += 32) {
     uint32_t word = mask[w];
     if (word == 0) {
-      for (size_t i = 0; i < 32; ++i) target[i] = blocked;
-    } else if (word != ~0u || source != target) {
+      Stores::put(target, all_blocked, sizeof all_blocked);
+    } else if (word == ~0u) {
+      if (source != target) Stores::put(target, source, sizeof all_blocked);
+    } else {
       Lane block[32];
       std::memcpy(block, source, sizeof block);
       for (size_t half = 0; half < 32; half += bits.size()) {
@@ -42,18 +68,18 @@ VECTORISED void mask_words(const Lane* source, Lane* target, Lane blocked, const
           block[half + i] = part & bits[i] ? block[half + i] : blocked;
         }
       }
-      std::memcpy(target, block, sizeof block);
+      Stores::put(target, block, sizeof block);
     }
   }
 }
 
-template <class Lane>
+template <class Lane, class Stores = CachedStores>
 void mask_row(const void* from, void* to, size_t width, uint64_t blocked, const uint32_t* mask,
               size_t words) {
   auto* source = static_cast<const Lane*>(from);
   auto* target = static_cast<Lane*>(to);
   size_t whole = std::min(words, width / 32);
-  mask_words(source, target, Lane(blocked), mask, whole);
+  mask_words<Lane, Stores>(source, target, Lane(blocked), mask, whole);
   for (size_t i = 32 * whole; i < width; ++i) {
     target[i] = i / 32 < words && mask[i / 32] >> i % 32 & 1 ? source[i] : Lane(blocked);
   }
@@ -85,10 +111,24 @@ void mask_logits(const void* source, void* target, size_t width, size_t item_byt
   row(source, target, width, blocked, mask, words);
 }
 
+void copy_logits(const float* source, float* target, size_t width, const uint32_t* mask,
+                 size_t words, [[maybe_unused]] size_t batch_bytes) {
+  constexpr uint32_t kMinusInfinity = 0xFF800000;
+#ifdef __SSE2__
+  // A smaller batch is still in the cache when the sampler reads it.
+  constexpr size_t kCachedBytes = 8 << 20;
+  if (batch_bytes > kCachedBytes && reinterpret_cast<uintptr_t>(target) % alignof(__m128i) == 0) {
+    mask_row<uint32_t, StreamedStores>(source, target, width, kMinusInfinity, mask, words);
+    return _mm_sfence();
+  }
+#endif
+  mask_row<uint32_t>(source, target, width, kMinusInfinity, mask, words);
+}
+
 bool has_finite(const float* logits, size_t width, const uint32_t* mask, size_t words) {
   for (size_t w = 0; w < words; ++w) {
     for (size_t i = 32 * w; mask[w] && i < std::min(width, 32 * w + 32); ++i) {
-      if (logits[i] > -std::numeric_limits<float>::infinity()) return true;
+      if (mask[w] >> i % 32 & 1 && logits[i] > -std::numeric_limits<float>::infinity()) return true;
     }
   }
   return false;

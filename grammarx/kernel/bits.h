@@ -14,6 +14,10 @@ void write_mask(const Recipe& recipe, uint32_t* mask, size_t words);
 void mask_logits(const void* source, void* target, size_t width, size_t item_bytes,
                  uint64_t blocked, const uint32_t* mask, size_t words);
 
+// The same for one row of float32, copied as part of a batch of `batch_bytes`.
+void copy_logits(const float* source, float* target, size_t width, const uint32_t* mask,
+                 size_t words, size_t batch_bytes);
+
 // Whether some allowed logit is above minus infinity.
 bool has_finite(const float* logits, size_t width, const uint32_t* mask, size_t words);
 

@@ -265,6 +265,25 @@ def test_any_walk_of_branches_and_steps_back_gets_a_fresh_matchers_mask(gpt2, dt
             ids = ids[:, :-3]
 
 
+@pytest.mark.parametrize("rows", [2, 300])
+@pytest.mark.parametrize("width", [10_016, 10_021])
+def test_the_copy_is_exact_for_large_batches_and_odd_widths(rows, width):
+    texts = [str(number).encode() for number in range(10_000)]
+    vocabulary = gx.Vocabulary([*texts, None], eos_ids=[len(texts)])
+    pattern = r"[125][0-9]*"
+    legal = torch.zeros(width, dtype=torch.bool)
+    legal[: len(texts)] = torch.tensor([text[:1] in b"125" for text in texts])
+    ids = torch.zeros((rows, 1), dtype=torch.long)
+    scores = torch.randn((rows, width), generator=torch.Generator().manual_seed(0))
+    masked = gx.LogitsProcessor(gx.Regex(pattern), vocabulary)(ids, scores)
+    assert torch.equal(masked, scores.masked_fill(~legal, -torch.inf))
+    assert scores.isfinite().all()
+
+    scores[-1, legal] = -torch.inf
+    with pytest.raises(gx.NoValidOutputError):
+        gx.LogitsProcessor(gx.Regex(pattern), vocabulary)(ids, scores)
+
+
 def test_bad_input(gpt2):
     for constraint in ("[0-9]+", [], None):
         with pytest.raises(gx.InvalidInputError):

@@ -98,7 +98,6 @@ void apply_bitmask(nb::handle array, nb::handle buffer, uint64_t blocked) {
 }
 
 std::vector<size_t> copy_masked(nb::handle from, nb::handle to, nb::handle buffer) {
-  constexpr uint32_t kMinusInfinity = 0xFF800000;
   Rows source(from, "the logits", "f", "float32", false),
       target(to, "the target", "f", "float32", true);
   Bitmask masks(buffer, false);
@@ -110,8 +109,9 @@ std::vector<size_t> copy_masked(nb::handle from, nb::handle to, nb::handle buffe
   std::vector<char> alive(source.count());
   each_row(source.count(), 4 * source.width(), [&](size_t i) {
     const uint32_t* mask = masks.row<uint32_t>(i);
-    float* row = target.row<float>(i);
-    mask_logits(source.row<void>(i), row, source.width(), 4, kMinusInfinity, mask, masks.width());
+    const float* row = source.row<float>(i);
+    copy_logits(row, target.row<float>(i), source.width(), mask, masks.width(),
+                4 * source.width() * source.count());
     alive[i] = has_finite(row, source.width(), mask, masks.width());
   });
   std::vector<size_t> stuck;
