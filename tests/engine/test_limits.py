@@ -49,7 +49,9 @@ def test_ctrl_c_interrupts_a_long_compilation():
         gx.compile(EXPONENTIAL, vocabulary_of(*"abc"), gx.Limits(max_work=300_000_000))
 
 
-def test_the_vocabularys_cache_levels_off():
+def test_the_vocabularys_cache_levels_off(pytestconfig):
+    if pytestconfig.getoption("--tiny-caches"):
+        pytest.skip("that option overrides the size of the cache")
     vocabulary, limits, sizes = vocabulary_of(*"0123456789"), gx.Limits(cache_bytes=200_000), []
     for number in range(3000):
         allowed(gx.compile(gx.Regex(f"{number}[0-9]{{{number}}}"), vocabulary, limits).matcher())
