@@ -4,6 +4,14 @@
 #include "term_lists.h"
 
 namespace grammarx {
+namespace {
+
+bool is_guarded_choice(Term* term) {
+  return term->op == Op::kConcat && term->parts[0]->is(Term::kZeroWidth) &&
+         term->parts[1]->op == Op::kEither;
+}
+
+}  // namespace
 
 Terms::Terms(const ByteSet& alphabet, const std::vector<std::string>& atoms) : alphabet_(alphabet) {
   dead = make({Op::kDead});
@@ -169,6 +177,18 @@ Term* Terms::either(TermList options) {
   if (options.size() <= 1) return options.empty() ? dead : options[0];
   options = flatten(Op::kEither, std::move(options));
   if (contains(options, everything)) return everything;
+  if (std::any_of(options.begin(), options.end(), is_guarded_choice)) {
+    // Left inside, a condition that stays undecided would add a level of nesting at each byte.
+    TermList opened;
+    for (Term* option : options) {
+      if (!is_guarded_choice(option)) {
+        opened.push_back(option);
+        continue;
+      }
+      for (Term* inner : option->parts[1]->parts) opened.push_back(concat(option->parts[0], inner));
+    }
+    return either(std::move(opened));
+  }
   ByteSet singles;
   size_t single_count = 0, conditions = 0;
   for (Term* option : options) {

@@ -124,6 +124,16 @@ def test_max_ignored_bounds_each_run(parser, lexer):
     assert accepted(tight, "ab", "a b", " a") == ["ab"]
 
 
+@every_mode
+def test_a_comment_may_begin_with_spaces_that_are_also_ignored(parser, lexer):
+    grammar = 'start: "a"+\n%ignore " "\n%ignore / *#[^\\n]*\\n/'
+    options = {"parser": parser, "lexer": lexer}
+    constraint, texts = gx.Lark(grammar, **options), texts_up_to(5, "a #\n")
+    assert accepted(constraint, *texts) == list(filter(Judge(grammar, **options), texts))
+    assert constraint.matches("a" + " " * 5000 + "a")
+    random_walk(gx.compile(constraint, BYTES), random.Random(0), 12, check_masks=True)
+
+
 def test_generation_bounds_ignored_text_by_default():
     exact, stalling = gx.Lark(WORDS), "a" + " " * 100
     assert not exact._for_generation().matches(stalling)
