@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +11,7 @@ from lark.grammar import Rule, Symbol
 
 from grammarx.authoring.overlaps import common_text
 from grammarx.constraints.base import Constraint
+from grammarx.constraints.derivations import Production, least_costs, reachable
 from grammarx.constraints.gbnf import Gbnf, syntax
 from grammarx.constraints.lark import Lark
 from grammarx.constraints.lark.analysis import Analysis
@@ -18,9 +19,6 @@ from grammarx.constraints.lark.terminals import Terminal
 from grammarx.constraints.places import Place, line_and_column
 
 _KEYWORDS_SHOWN = 5
-
-_Production = tuple[Hashable, Collection[Hashable]]
-"""A symbol, and the symbols that must all give text for one of its alternatives to."""
 
 
 class Finding(NamedTuple):
@@ -41,30 +39,6 @@ def diagnose(constraint: Constraint) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda finding: finding.place or (0, 0))
 
 
-def _reachable(start: str, uses: Mapping[str, Iterable[str]]) -> set[str]:
-    found, pending = {start}, [start]
-    while pending:
-        fresh = set(uses.get(pending.pop(), ())) - found
-        found |= fresh
-        pending += fresh
-    return found
-
-
-def _productive(productions: list[_Production]) -> set[Hashable]:
-    missing = [set(needs) for _, needs in productions]
-    waiting = defaultdict(list)
-    for index, needs in enumerate(missing):
-        for symbol in needs:
-            waiting[symbol].append(index)
-    ready = [symbol for symbol, needs in productions if not needs]
-    for symbol in ready:
-        for index in waiting.pop(symbol, ()):
-            missing[index].remove(symbol)
-            if not missing[index]:
-                ready.append(productions[index][0])
-    return set(ready)
-
-
 def _unused(kind: str, name: str, start: str, place: Place | None) -> Finding:
     message = f"{kind} '{name}' is unused: '{start}' never reaches it; use it or remove it"
     return Finding(message, place)
@@ -79,23 +53,23 @@ def _gbnf_findings(grammar: Gbnf) -> Iterator[Finding]:
     written = syntax.parse(grammar.text)
     rules = {rule.name: rule for rule in written}
     uses = {name: [call.name for call in rule.references()] for name, rule in rules.items()}
-    reachable = _reachable(grammar.start, uses)
-    productive = _productive([each for rule in rules.values() for each in _productions(rule)])
+    used = reachable(grammar.start, uses)
+    productive = least_costs([each for rule in rules.values() for each in _productions(rule)])
     for rule in written:
         replaced = rules[rule.name] is not rule
-        if not replaced and rule.name in reachable and rule.name in productive:
+        if not replaced and rule.name in used and rule.name in productive:
             continue
         place = line_and_column(grammar.text, rule.offset)
         if replaced:
             message = f"rule '{rule.name}' is defined again below, so this one is unused; use |"
             yield Finding(message, place)
-        elif rule.name not in reachable:
+        elif rule.name not in used:
             yield _unused("rule", rule.name, grammar.start, place)
         else:
             yield _unproductive(rule.name, place)
 
 
-def _productions(rule: syntax.Rule) -> Iterator[_Production]:
+def _productions(rule: syntax.Rule) -> Iterator[Production]:
     yield rule.name, [(rule.name, len(rule.nodes) - 1)]
     for index, node in enumerate(rule.nodes):
         head = rule.name, index
@@ -122,7 +96,7 @@ def _lark_unused(analysis: Analysis) -> Iterator[Finding]:
         return [symbol.name for symbol in values]
 
     uses = {str(name): symbols(tree) for name, _, tree, _ in analysis.definitions.rule_defs}
-    used = _reachable(analysis.start, uses) | analysis.terminals.keys()
+    used = reachable(analysis.start, uses) | analysis.terminals.keys()
     terminals = {name: tree for name, (tree, _) in analysis.definitions.term_defs if tree}
     # Lark has put each terminal's own tree in the place of its name within other terminals.
     inlined = {
@@ -135,11 +109,11 @@ def _lark_unused(analysis: Analysis) -> Iterator[Finding]:
 
 
 def _lark_unproductive(analysis: Analysis) -> Iterator[Finding]:
-    productions: list[_Production] = [
+    productions: list[Production] = [
         (rule.origin.name, [symbol.name for symbol in rule.expansion if not symbol.is_term])
         for rule in analysis.rules
     ]
-    productive = _productive(productions)
+    productive = least_costs(productions).keys()
     for name in {str(rule.origin.name) for rule in analysis.rules} - productive:
         if not name.startswith("__"):
             yield _unproductive(name, analysis.source.locate(name.partition("{")[0]))

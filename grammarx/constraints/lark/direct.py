@@ -6,14 +6,14 @@ a large grammar. A poor choice costs only time: where they fail, it tries every 
 
 from __future__ import annotations
 
-import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 
-from lark.grammar import Rule, Symbol
+from lark.grammar import Symbol
 
+from grammarx.constraints.derivations import least_costs, reachable
 from grammarx.constraints.lark.analysis import Analysis
 from grammarx.constraints.lark.table import Table
 
@@ -27,7 +27,8 @@ def direct_terminals(analysis: Analysis, table: Table) -> list[set[str]]:
         for name, terminal in analysis.terminals.items()
         if name not in analysis.exclude and name not in analysis.ignore
     }
-    lengths = _shortest_lengths(analysis.rules, widths | dict.fromkeys(layout, 0))
+    productions = [(r.origin.name, [s.name for s in r.expansion]) for r in analysis.rules]
+    lengths = least_costs(productions, (widths | dict.fromkeys(layout, 0)).items())
 
     def length(symbols: Iterable[Symbol]) -> float:
         return sum(lengths.get(symbol.name, math.inf) for symbol in symbols)
@@ -42,12 +43,7 @@ def direct_terminals(analysis: Analysis, table: Table) -> list[set[str]]:
 
     @cache
     def starts(symbol: str) -> set[str]:
-        found, pending = set(), [symbol]
-        while pending:
-            if (name := pending.pop()) not in found:
-                found.add(name)
-                pending += openers[name]
-        return found & widths.keys()
+        return reachable(symbol, openers) & widths.keys()
 
     direct = []
     for state in table.states:
@@ -61,25 +57,3 @@ def direct_terminals(analysis: Analysis, table: Table) -> list[set[str]]:
         names = (name for rests in alike.values() for name in opener(min(rests, key=length)))
         direct.append(layout.union(*map(starts, names)))
     return direct
-
-
-def _shortest_lengths(rules: Sequence[Rule], terminals: dict[str, int]) -> dict[str, int]:
-    """For each symbol that matches anything."""
-    lengths: dict[str, int] = {}
-    waiting = defaultdict(list)
-    queue = sorted((length, name) for name, length in terminals.items())
-
-    def offer(rule: Rule) -> None:
-        if unknown := next((s.name for s in rule.expansion if s.name not in lengths), None):
-            waiting[unknown].append(rule)
-        else:
-            heapq.heappush(queue, (sum(lengths[s.name] for s in rule.expansion), rule.origin.name))
-
-    for rule in rules:
-        offer(rule)
-    while queue:
-        length, name = heapq.heappop(queue)
-        lengths.setdefault(name, length)
-        for rule in waiting.pop(name, []):
-            offer(rule)
-    return lengths

@@ -13,6 +13,7 @@ from typing import NamedTuple, NoReturn
 
 from lark.grammar import Rule
 
+from grammarx.constraints.derivations import least_costs
 from grammarx.constraints.lark.options import Indentation
 from grammarx.constraints.lark.source import Source
 from grammarx.constraints.lark.table import Table
@@ -61,22 +62,13 @@ def nesting_of_states(
 def most_blocks_needed(rules: list[Rule], indentation: Indentation) -> int:
     """A bound on the nested blocks that finishing any one rule must open."""
     occurrences = sum(s.name == indentation.indent for r in rules for s in r.expansion)
-    fewest: dict[str, int] = {}
-
-    def indents(rule: Rule) -> int:
-        counts = (
-            s.name == indentation.indent if s.is_term else fewest.get(s.name, occurrences)
-            for s in rule.expansion
-        )
-        return min(sum(counts), occurrences)
-
-    is_settled = False
-    while not is_settled:
-        is_settled = True
-        for rule in reversed(rules):
-            if (count := indents(rule)) < fewest.get(rule.origin.name, occurrences):
-                fewest[rule.origin.name], is_settled = count, False
-    return max(map(indents, rules))
+    indents = (
+        (s.name, int(s.name == indentation.indent)) for r in rules for s in r.expansion if s.is_term
+    )
+    productions = [(r.origin.name, [s.name for s in r.expansion]) for r in rules]
+    fewest = least_costs(productions, indents)
+    most = max(sum(fewest.get(name, occurrences) for name in names) for _, names in productions)
+    return min(most, occurrences)
 
 
 def _depth_changes(source: Source, rules: list[Rule], indentation: Indentation) -> dict[str, int]:
