@@ -14,7 +14,8 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS grammarx/kernel/*.cpp)
-nanobind_add_module(_kernel NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_kernel NOMINSIZE FREE_THREADED NB_SUPPRESS_WARNINGS ${sources})
+target_include_directories(_kernel PRIVATE grammarx/kernel)
 target_link_libraries(_kernel PRIVATE Threads::Threads)
 
 if(NOT MSVC)

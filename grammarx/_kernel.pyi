@@ -1,7 +1,7 @@
 """The native kernel. `grammarx.engine.ir` explains expressions and rules."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, final
+from typing import Any, Self, final
 
 @final
 class Expr:
@@ -57,8 +57,26 @@ def watch(level: int, side: Expr) -> Expr:
 def release(level: int) -> Expr:
     """A zero-width lexeme that ends a `watch`. Level 0 ends the text for all other conditions."""
 
-def accepts(expr: Expr, text: bytes) -> bool: ...
-def example(expr: Expr, max_work: int) -> bytes | None:
+def substrings(text: str, joining: Sequence[tuple[int, int]], unique: bool) -> Expr:
+    """The pieces of `text` that do not start or end between two of the `joining` code points.
+
+    With `unique`, only those that have one occurrence among the places where a piece may start.
+    """
+
+@final
+class Decoder:
+    """A transducer from escaped text to bytes, which is never freed; see `lexemes/decoded.h`."""
+
+    def __init__(self, moves: Sequence[Sequence[tuple[int, bytes, int]]]) -> None:
+        """`moves[state]` holds (the byte read, the bytes written, the next state)."""
+
+def decoded(body: Expr, decoder: Decoder) -> Expr:
+    """The texts that decode to a text of `body`."""
+
+def expression_bytes_made() -> int: ...
+def work_done() -> int: ...
+def matches_text(expr: Expr, text: bytes, max_work: int) -> bool: ...
+def find_example(expr: Expr, max_work: int) -> bytes | None:
     """A short text that `expr` matches, or None if there is none."""
 
 @final
@@ -75,20 +93,8 @@ class Grammar:
     def timed(self, lexeme: Expr, max_tokens: int) -> int:
         """A rule for `lexeme`. After so many tokens in it, only the shortest way on is allowed."""
 
-    def lr_parser(
-        self,
-        states: Sequence[tuple[Any, ...]],
-        final_state: int,
-        lexemes: Sequence[Expr],
-        menus: Sequence[Sequence[int]],
-        follower_sets: Sequence[Sequence[int]],
-        indenter: tuple[int, int] | None,
-    ) -> int:
-        """A rule for an LR table with a lexer per state; `kernel/lr.h` explains the fields.
-
-        A state is (shifts, gotos, reductions, (menu, ignored, ignored in brackets), (depth change,
-        max depth, needs layout)). `indenter` is (tab width, max assumed blocks).
-        """
+    def lr_parser(self, table: tuple[Any, ...]) -> int:
+        """A rule for an LR table, with the named fields of `constraints.lr_table.LrTable`."""
 
     def repetition(
         self,
@@ -103,6 +109,21 @@ class Grammar:
         """A rule for `least` to `most` separated items, so many of them `marked`, at no cost.
 
         Each is an `item` or a `marked`. An unbounded repetition's items must not match nothing.
+        """
+
+    def distinct_items(
+        self,
+        empty: Expr,
+        opener: Expr,
+        separator: Expr,
+        closer: Expr,
+        items: Sequence[int],
+        least: int,
+        most: int | None,
+    ) -> int:
+        """A rule for a list of distinct JSON values; see `kernel/parsing/distinct.h`.
+
+        `items` has a rule for each position, and the last goes on.
         """
 
     def collection(
@@ -128,12 +149,17 @@ class Grammar:
         """
 
 @final
-class Tokens:
+class Vocabulary:
     """A vocabulary's trie, and the tables that its automata share."""
 
     def __init__(
         self, texts: Sequence[bytes | None], eos_ids: Sequence[int], drops_leading_space: bool
     ) -> None: ...
+    @staticmethod
+    def of_bytes() -> Vocabulary: ...
+    @property
+    def bound(self) -> int: ...
+    def reserve(self, size: int) -> None: ...
     @property
     def cached_bytes(self) -> int: ...
     def starting_with(self, prefix: bytes) -> list[int]:
@@ -142,7 +168,6 @@ class Tokens:
     def split(self, text: bytes) -> list[int] | None:
         """`text` in the fewest tokens, or None if it cannot be spelled."""
 
-@final
 class Automaton:
     """A constraint compiled for one vocabulary. Threads may share it."""
 
@@ -150,7 +175,7 @@ class Automaton:
         self,
         grammar: Grammar,
         root: int,
-        tokens: Tokens,
+        tokens: Vocabulary,
         vocabulary: Any,
         max_work: int,
         cache_bytes: int,
@@ -158,26 +183,29 @@ class Automaton:
     @property
     def vocabulary(self) -> Any: ...
     @property
-    def _is_empty(self) -> bool: ...
+    def is_empty(self) -> bool: ...
+    def _rehearse(self, for_summaries: int, for_masks: int) -> None: ...
     def _accepts(self, text: bytes) -> bool: ...
-    def matcher(self, max_tokens: int | None = None) -> Matcher:
-        """A matcher at the start. `max_tokens` counts the EOS token."""
 
-@final
 class Matcher:
     """One sequence's place in an automaton. Use it from one thread at a time."""
 
+    def __init__(self, automaton: Automaton, max_tokens: int | None) -> None: ...
     def fill_bitmask(self, buffer: Any, row: int = 0) -> None:
         """Write the allowed tokens: token t is bit t % 32 of word t // 32 of the int32 row."""
 
     def accept(self, token_id: int) -> bool:
         """Move past a token. An illegal one gives False and changes nothing."""
 
-    def fork(self) -> Matcher: ...
+    def describe(self) -> str:
+        """The state, for a person to read."""
+
+    def fork(self) -> Self: ...
     def rollback(self, n: int = 1) -> None: ...
-    def forced_tokens(self) -> list[int]: ...
     @property
     def is_complete(self) -> bool: ...
+    @property
+    def overruns(self) -> int: ...
     @property
     def is_finished(self) -> bool: ...
     @property
@@ -187,26 +215,30 @@ class Matcher:
         """What remains of the budget, EOS included."""
 
     @property
-    def _length(self) -> int:
+    def length(self) -> int:
         """How many tokens were accepted."""
 
     @property
-    def _distance(self) -> int:
-        """Bytes in `_completion()`, without building it."""
+    def distance(self) -> int:
+        """At least the bytes in `completion()`, without building it."""
 
     def _recent_tokens(self, count: int) -> list[int]: ...
-    def _completion(self) -> bytes:
-        """A shortest text that would make the output valid."""
+    def completion(self) -> bytes:
+        """A short text that would make the output valid."""
 
-    def _forced_bytes(self) -> bytes:
+    def forced_bytes(self) -> bytes:
         """The text that every valid continuation starts with, whatever the budget."""
 
-    def _next_bytes(self) -> bytes:
+    def next_bytes(self) -> bytes:
         """Each byte that may come next, whatever the budget."""
 
-    def _fill(self, buffer: Any, row: int, kind: Literal["unbudgeted", "closer"]) -> None:
-        """The mask with no budget, or just its tokens that shorten `_distance`."""
+    def fill_unbudgeted(self, buffer: Any, row: int = 0) -> None:
+        """The mask as it would be with no budget."""
 
+    def fill_closer(self, buffer: Any, row: int = 0) -> None:
+        """Just the tokens that shorten `distance`."""
+
+def _counters() -> dict[str, int]: ...
 def fill_bitmasks(matchers: Sequence[Matcher | None], buffer: Any) -> None:
     """Fill row i from matcher i. A row whose matcher is None allows every token."""
 

@@ -1,0 +1,16 @@
+// Masks made ahead of time, for a grammar that is mostly fixed text, as a tool call is.
+//
+// Such a text visits most of its grammar's states, each about once, and a new state costs several
+// times what a known one does. As in summaries/rehearsal.h, the compilation pays for them instead.
+//
+// Invariant: a rehearsal only fills memos, so it changes no mask.
+#pragma once
+
+#include "masks/engine.h"
+
+namespace grammarx {
+
+// Stops after about `units` of work, or when it has been everywhere. The caller holds the lock.
+void rehearse_masks(Engine& engine, uint64_t units);
+
+}  // namespace grammarx

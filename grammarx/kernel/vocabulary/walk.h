@@ -1,0 +1,358 @@
+// One walk of the token trie with a term, depth first: the trie and the lazy DFA in step. A branch
+// is left as soon as the term dies, and slices (token_trie.h) stand in for most of a wide term's.
+//
+// Only `Tables` uses this. A walk belongs to one thread, and writes nothing shared but memos.
+#pragma once
+
+#include "lexemes/watched.h"
+#include "support/words.h"
+#include "vocabulary/tables.h"
+
+namespace grammarx {
+
+class Tables::Walk {
+ public:
+  struct Place {
+    NodeId node;
+    Term* term;
+  };
+  // What a walk finds, and its scratch. A thread keeps one between walks, for the allocations.
+  struct Buffers {
+    std::vector<Place> crossed;    // nodes where the lexeme can end, each with its guard
+    TermList ends;                 // the live states in which tokens end
+    std::vector<uint32_t> mask;    // the tokens taken in slices
+    std::vector<NodeId> branches;  // all the tokens below these were taken at once
+    TermList slice_ends;           // the states in which tokens of those two sorts may end
+    std::vector<TokenId> tokens;   // for the caller's `take`
+    std::vector<Place> stack;
+    Map<Term*, bool> is_live;
+  };
+
+  // A walk that `groups` tokens by their end states takes fewer of them in bulk.
+  Walk(Tables& owner, Follow follow, bool groups = false)
+      : owner_(owner),
+        terms_(owner.terms),
+        tokens_(*owner.tokens),
+        follow_(follow),
+        groups_(groups) {
+    // Moved out and not borrowed, since a signal handler may start another walk on this thread.
+    std::swap(found, spare());
+    found.crossed.clear();
+    found.ends.clear();
+    found.mask.clear();
+    found.branches.clear();
+    found.slice_ends.clear();
+    found.tokens.clear();
+    found.stack.clear();
+    found.is_live.clear();
+  }
+  ~Walk() { std::swap(found, spare()); }
+  Walk(const Walk&) = delete;
+
+  // Calls `take(token, end state)` for each token that stays inside the lexeme. `with_slices`, it
+  // leaves out those that it can take in bulk.
+  template <class Take>
+  void run(Term* term, const Cut* cut, bool with_slices, Take take) {
+    // Slices are kept by first byte, so they serve the root and any child of it. Only the space is
+    // worth it: half of all tokens start with one.
+    NodeId space = tokens_.child(tokens_.root, ' ');
+    takes_branches_ = with_slices;
+    for (NodeId node : cut->nodes) {
+      bool at_root = node == tokens_.root;
+      bool has_slices = with_slices && (at_root || node == space);
+      if (has_slices && (is_wide(term) || (at_root && is_wide(terms_.derive(term, ' '))))) {
+        sliced(term, at_root ? nullptr : &tokens_.nodes[node], take);
+      } else {
+        children(node, term, take);
+        finish(take);
+      }
+    }
+  }
+
+  // After `run`: the tokens that it took in bulk, and those in `found.tokens`.
+  TokenSet taken() {
+    size_t count = found.tokens.size();
+    for (NodeId node : found.branches) count += tokens_.nodes[node].weight;
+    if (found.mask.empty() && !owner_.is_dense(count)) {
+      for (NodeId node : found.branches) {
+        Span<TokenId> below = tokens_.tokens_below(node);
+        found.tokens.insert(found.tokens.end(), below.begin(), below.end());
+      }
+      return owner_.set_of(found.tokens);
+    }
+    work.spend(count / 64);
+    found.mask.resize(tokens_.words);
+    set_bits(found.mask.data(), found.tokens);
+    for (NodeId node : found.branches) set_bits(found.mask.data(), tokens_.tokens_below(node));
+    return owner_.intern(found.mask);
+  }
+
+  // Walks from the root, but only where `term` and the sibling's are in different states. Gives the
+  // tokens inside, or nothing if the two are too far apart.
+  std::optional<TokenSet> run_beside(Term* term, const Table& sibling);
+
+  // For `Follow::kUnlessInside`: forgets the nodes below which every token is inside.
+  void drop_needless_crossings(TokenSet inside);
+
+  Buffers found;
+
+ private:
+  template <class T>
+  using ByHead = std::array<T, TokenTrie::kWideHead + 1>;
+
+  static Buffers& spare() {
+    thread_local Buffers buffers;
+    return buffers;
+  }
+
+  // Slices pay only where most letters are allowed; a narrower term soon runs out of trie.
+  static bool is_wide(Term* term) {
+    constexpr unsigned kMostLetters = 20;
+    constexpr ByteSet kLetters = ByteSet::range('a', 'z');
+    return (term->first & kLetters).size() > kMostLetters;
+  }
+
+  // From the root, or from its child `head`.
+  template <class Take>
+  void sliced(Term* term, const TokenTrie::Node* head, Take take) {
+    ByHead<Term*> after;  // the state once a token's head is consumed
+    if (head) {
+      after.fill(terms_.dead);
+      after[head->byte] = term;
+    } else {
+      for (unsigned byte = 0; byte < TokenTrie::kWideHead; ++byte) {
+        after[byte] = terms_.derive(term, uint8_t(byte));
+      }
+      after[TokenTrie::kWideHead] = term;
+    }
+    found.mask.assign(tokens_.words, 0);
+    // Walks the tokens with one head in the trie whose root is `top`.
+    auto walk_head = [&](NodeId top, unsigned byte) {
+      if (byte == TokenTrie::kWideHead) return children(top, term, take, TokenTrie::kWideHead);
+      NodeId node = tokens_.child(top, uint8_t(byte));
+      if (node == kNone) return;
+      if (head) return children(node, term, take);
+      arrive(node, after[byte], take);
+    };
+    Map<Term*, RunLimit> known;
+    for (unsigned k = 0; k < TokenTrie::kKinds; ++k) {
+      const TokenTrie::Kind& kind = tokens_.sliced[k];
+      ByHead<unsigned> lengths{};
+      known.clear();
+      for (unsigned byte = 0; byte <= TokenTrie::kWideHead; ++byte) {
+        const TokenTrie::Slice& slice = kind.by_head[byte];
+        if (after[byte]->dead() || slice.tokens.empty()) continue;
+        RunLimit limit = known.memo(after[byte], [&] { return run_limit(after[byte], k); });
+        lengths[byte] = limit.length;
+        if (limit.length == 0) walk_head(kind.root, byte);
+        if (!limit.has_one_more) continue;
+        for (size_t i = slice.below[limit.length]; i < slice.below[limit.length + 1]; ++i) {
+          std::string_view text = tokens_.texts[slice.tokens[i]];
+          if (byte != TokenTrie::kWideHead) text.remove_prefix(1);
+          work.spend();
+          take(slice.tokens[i], terms_.derive(after[byte], text));
+        }
+      }
+      take_slices(kind, lengths);
+    }
+    for (unsigned byte = 0; byte <= TokenTrie::kWideHead; ++byte) {
+      if (!after[byte]->dead()) walk_head(tokens_.unsliced_root, byte);
+    }
+    finish(take);
+    if (!head) return;
+    // The token that ends at the head belongs to an earlier lexeme.
+    tokens_.each_token(*head,
+                       [&](TokenId token) { found.mask[token / 32] &= ~(1u << token % 32); });
+  }
+
+  // Whether a token may end in `term`, which then counts as an end state.
+  bool can_end_token(Term* term) {
+    if (term == last_live_) return true;
+    bool is_live = found.is_live.memo(term, [&] {
+      if (likely_exits(terms_, owner_.at_token_end(term, follow_)).empty()) return false;
+      found.ends.push_back(term);
+      return true;
+    });
+    if (is_live) last_live_ = term;
+    return is_live;
+  }
+
+  // Whether some token below `node` gets past `guard`, or ends before the guard is decided. Most
+  // guards are decided by a byte. One that bans `\w` needs a whole character.
+  bool lets_pass(Term* guard, const TokenTrie::Node& node, unsigned depth = 1) {
+    constexpr unsigned kLongestCharacter = 4;
+    if (guard == terms_.empty || depth > kLongestCharacter) return true;
+    for (NodeId id = node.children, end = id + node.child_count; id < end; ++id) {
+      const TokenTrie::Node& child = tokens_.nodes[id];
+      Term* rest = terms_.advance(guard, child.byte);
+      if (rest != terms_.dead && (child.token != kNone || lets_pass(rest, child, depth + 1))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void note_crossing(NodeId id, Term* term) {
+    if (follow_ != Follow::kNothing && term->nullable() &&
+        (follow_ == Follow::kReleased || lets_pass(term->ends, tokens_.nodes[id]))) {
+      found.crossed.push_back({tokens_.in_whole_trie[id], term->ends});
+    }
+  }
+
+  // Whether every token below `node` ends in `term` itself, with no crossing on the way.
+  bool takes_branch(const TokenTrie::Node& node, Term* term) {
+    unsigned kind = node.kind_below;
+    if (kind == TokenTrie::kAsciiKinds || !takes_branches_) return false;
+    if (term == last_steady_[kind]) return true;
+    // Every kind has `e`, so this rules out most states at the cost of one transition.
+    if (term == last_unsteady_[kind] || terms_.derive(term, 'e') != term) return false;
+    CharacterStep step = owner_.step(term, kind, false);
+    bool is_steady =
+        step.all_alive && step.next.size == 1 && !can_cross(term, kind) && can_end_token(term);
+    (is_steady ? last_steady_ : last_unsteady_)[kind] = term;
+    if (is_steady) found.slice_ends.push_back(term);
+    return is_steady;
+  }
+
+  template <class Take>
+  void arrive(NodeId id, Term* term, Take& take) {
+    const TokenTrie::Node& node = tokens_.nodes[id];
+    if (node.token != kNone && can_end_token(term)) {
+      tokens_.each_token(node, [&](TokenId token) { take(token, term); });
+    }
+    if (node.child_count == 0) return;
+    if (takes_branch(node, term)) return found.branches.push_back(id);
+    note_crossing(id, term);
+    if (!term->is(Term::kZeroWidth)) found.stack.push_back({id, term});
+  }
+
+  template <class Take>
+  void children(NodeId id, Term* term, Take& take, unsigned lowest = 0) {
+    const TokenTrie::Node& node = tokens_.nodes[id];
+    auto enter = [&](NodeId child, uint8_t byte) {
+      Term* next = byte < lowest ? terms_.dead : terms_.derive(term, byte);
+      if (next != terms_.dead) arrive(child, next, take);
+    };
+    // A search for one byte takes about as long as looking at this many children.
+    constexpr unsigned kChildrenPerSearch = 8;
+    if (node.child_count > kChildrenPerSearch * term->first.size()) {
+      return term->first.each([&](uint8_t byte) {
+        if (NodeId child = tokens_.child(id, byte); child != kNone) enter(child, byte);
+      });
+    }
+    for (NodeId child = node.children, end = child + node.child_count; child < end; ++child) {
+      if (uint8_t byte = tokens_.node_bytes[child]; term->first.has(byte)) enter(child, byte);
+    }
+  }
+
+  template <class Take>
+  void finish(Take& take) {
+    constexpr size_t kNodesPerUnit = 8, kNodesPerRound = 512;
+    while (!found.stack.empty()) {
+      size_t visited = 0;
+      for (; visited < kNodesPerRound && !found.stack.empty(); ++visited) {
+        Place place = found.stack.back();
+        found.stack.pop_back();
+        children(place.node, place.term, take);
+      }
+      work.spend(1 + visited / kNodesPerUnit);
+    }
+  }
+
+  // `term` takes all runs of a kind that are shorter than `length`, and cannot end inside any run.
+  // It takes no others, except that if it `has_one_more`, it takes those of that very length.
+  struct RunLimit {
+    unsigned length;  // 0 if it is not that simple
+    bool has_one_more;
+  };
+  RunLimit run_limit(Term* term, unsigned kind) {
+    // Each state costs a few dozen derivatives, so past this many it is quicker to walk.
+    constexpr size_t kMostStates = 96;
+    TermList states{term}, next, ends;
+    size_t before_last = 0;  // the `ends` of all but the longest run
+    unsigned taken = 0;      // lengths
+    while (true) {
+      size_t live = 0;
+      bool all_alive = true;
+      next.clear();
+      for (Term* state : states) {
+        if (can_cross(state, kind)) return {};
+        live += can_end_token(state);
+        CharacterStep step = owner_.step(state, kind, false);
+        all_alive &= step.all_alive;
+        next.insert(next.end(), step.next.begin(), step.next.end());
+      }
+      sort_unique(next);
+      // A state that is not live leads to no live one. A bounded `/* */` has such states at its
+      // end. That need not hold where the search for exits is partial, or only whole tokens may
+      // follow.
+      if (live == 0 && !terms_.tracks_spelling() && !is_watched(terms_, term)) break;
+      if (live < states.size()) return {};
+      before_last = ends.size();
+      ends.insert(ends.end(), states.begin(), states.end());
+      ++taken;
+      if (next.empty()) break;
+      if (!all_alive || next.size() > kMostStates) return {};
+      if (next == states) taken = TokenTrie::kLongestRun + 1, before_last = ends.size();
+      if (taken > TokenTrie::kLongestRun) break;
+      states.swap(next);
+    }
+    // The longer runs are not inside, so their crossings may be needed.
+    if (follow_ == Follow::kUnlessInside && taken <= TokenTrie::kLongestRun) return {};
+    // A run that uses up a bound often fares worse than the rest, as in a bounded comment that has
+    // no room left for its newline.
+    bool splits = groups_ && before_last < ends.size();
+    if (splits && taken == 1) return {};
+    if (splits) ends.resize(before_last);
+    found.slice_ends.insert(found.slice_ends.end(), ends.begin(), ends.end());
+    return {taken - splits, splits};
+  }
+
+  // Whether the lexeme may end in `term` when a character of this kind comes next.
+  bool can_cross(Term* term, unsigned kind) {
+    if (follow_ == Follow::kNothing || follow_ == Follow::kUnlessInside) return false;
+    if (!term->nullable()) return false;
+    return follow_ == Follow::kReleased || !owner_.step(term->ends, kind, true).next.empty();
+  }
+
+  // Adds, for each head, the tokens whose run is shorter than its entry in `lengths`. It starts
+  // from a ready-made mask for one common length, and corrects the heads that differ.
+  void take_slices(const TokenTrie::Kind& kind, const ByHead<unsigned>& lengths) {
+    auto corrections = [&](unsigned common, unsigned head) {
+      const TokenTrie::Slice& slice = kind.by_head[head];
+      auto [from, to] = std::minmax(slice.below[common], slice.below[lengths[head]]);
+      return Span(slice.tokens.data() + from, to - from);
+    };
+    unsigned longest = *std::max_element(lengths.begin(), lengths.end());
+    if (longest == 0) return;
+    auto is_ready_made = [&](unsigned common, unsigned head) {
+      return head == ' ' && corrections(common, head).size == kind.by_head[head].tokens.size();
+    };
+    size_t from_nothing = 0, from_longest = 0;
+    for (unsigned head = 0; head <= TokenTrie::kWideHead; ++head) {
+      if (!is_ready_made(0, head)) from_nothing += corrections(0, head).size;
+      if (!is_ready_made(longest, head)) from_longest += corrections(longest, head).size;
+    }
+    unsigned common = from_longest < from_nothing ? longest : 0;
+    uint32_t* mask = found.mask.data();
+    if (common > 0) unite_words(mask, kind.below[common].data(), tokens_.words);
+    for (unsigned head = 0; head <= TokenTrie::kWideHead; ++head) {
+      if (is_ready_made(common, head)) {
+        flip_words(mask, kind.after_space.data(), tokens_.words);
+        continue;
+      }
+      for (TokenId token : corrections(common, head)) mask[token / 32] ^= 1u << token % 32;
+    }
+  }
+
+  Tables& owner_;
+  Terms& terms_;
+  const TokenTrie& tokens_;
+  Follow follow_;
+  bool groups_, takes_branches_ = false;
+  // Neighbouring tokens mostly end in the same state.
+  Term* last_live_ = nullptr;
+  std::array<Term*, TokenTrie::kAsciiKinds> last_steady_{}, last_unsteady_{};
+};
+
+}  // namespace grammarx
