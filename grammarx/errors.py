@@ -82,3 +82,19 @@ class VocabularyError(GrammarxError, ValueError):
 
 class InvalidInputError(GrammarxError, ValueError):
     """An argument other than a constraint is malformed: a buffer, a token id, an option."""
+
+
+class QueueFullError(GrammarxError):
+    """Too many calls are waiting for the model. Try again later."""
+
+
+class OutputError(GrammarxError):
+    """A result could not be written, as on a full disk."""
+
+
+class BudgetWarning(UserWarning):
+    """The budget, and not the model, decided the values at the JSON pointers in `fields`."""
+
+    def __init__(self, message: str, *, fields: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.fields = fields

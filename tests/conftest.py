@@ -29,6 +29,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.model)
 
 
+@pytest.fixture
+def usual_caches(pytestconfig):
+    """For a test that counts work or cached bytes, or needs two matchers on one engine."""
+    if pytestconfig.getoption("--tiny-caches"):
+        pytest.skip("it relies on what stays cached")
+
+
 def _load(fixture):
     import grammarx as gx
 

@@ -12,12 +12,15 @@ import sys
 import time
 import traceback
 import warnings
+from functools import partial, update_wrapper
 
+from dialect_examples import EBNF, LLGUIDANCE, RUST_PATTERNS, TAGS
 from helpers.data import regression_cases
 from mixed_constraints import CONSTRAINTS
 from oracle import random_walk
 
 import grammarx as gx
+from grammarx.constraints.captures import captures_of
 from grammarx.engine import ir
 
 LIMITS = gx.Limits(max_work=300_000)
@@ -32,7 +35,8 @@ PIECES = [
     b"]}",
     b"ba",
 ]
-VOCABULARY = gx.Vocabulary([*PIECES, None], [len(PIECES)])
+SPECIAL = {"<think>": len(PIECES) + 1, "</think>": len(PIECES) + 2}
+VOCABULARY = gx.Vocabulary([*PIECES, None, None, None], [len(PIECES)], SPECIAL)
 SOURCES = {
     kind: [case["source"] for case in regression_cases(kind)]
     for kind in ("regex", "lark", "json_schema")
@@ -158,6 +162,14 @@ class RandomRules(gx.Constraint):
         return own[0]
 
 
+def in_dialect(kind, dialect):
+    return update_wrapper(partial(kind, dialect=dialect), kind, updated=())
+
+
+def sources(examples):
+    return [source for source, *_ in examples.values()]
+
+
 def random_input(rng):
     parser = rng.choice(["earley", "lalr"])
     return rng.choice(
@@ -165,6 +177,11 @@ def random_input(rng):
             lambda: (gx.Regex, mutate_text(rng, SOURCES["regex"])),
             lambda: (lambda text: gx.Lark(text, parser=parser), mutate_text(rng, SOURCES["lark"])),
             lambda: (gx.Gbnf, mutate_text(rng, GBNF)),
+            lambda: (in_dialect(gx.Regex, "rust"), mutate_text(rng, RUST_PATTERNS)),
+            lambda: (in_dialect(gx.Regex, "ecma"), mutate_text(rng, SOURCES["regex"])),
+            lambda: (in_dialect(gx.Lark, "llguidance"), mutate_text(rng, sources(LLGUIDANCE))),
+            lambda: (in_dialect(gx.Gbnf, "xgrammar"), mutate_text(rng, sources(EBNF))),
+            lambda: (gx.StructuralTag, mutate_json(rng, sources(TAGS))),
             lambda: (gx.JsonSchema, mutate_json(rng, SOURCES["json_schema"])),
             lambda: (gx.from_json, json.dumps(mutate_json(rng, STORED))),
             lambda: (RandomRules, rng.getrandbits(32)),
@@ -178,6 +195,7 @@ def check(make, source, rng):
         constraint = make(source)
         text = random_walk(gx.compile(constraint, VOCABULARY, LIMITS), rng, 6, check_masks=True)
         assert constraint.matches(text), text
+        captures_of(constraint, text)
     except gx.GrammarxError:
         return False
     return True

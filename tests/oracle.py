@@ -49,7 +49,7 @@ def random_walk(automaton, rng, max_tokens=40, check_masks=False):
     while not matcher.is_finished:
         options = allowed(matcher)
         assert options, f"dead end after {automaton.vocabulary._spell(tokens)!r}"
-        if check_masks:
+        if check_masks and not matcher.overruns:  # past the work limit, only the plan is offered
             assert options == reference_allowed(matcher), automaton.vocabulary._spell(tokens)
         tokens.append(rng.choice(options))
         assert matcher.accept(tokens[-1])

@@ -6,7 +6,10 @@ import sys
 from typing import Any
 
 from grammarx._kernel import apply_bitmask as _apply_natively
+from grammarx._kernel import copy_masked
 from grammarx.errors import InvalidInputError
+
+__all__ = ["apply_bitmask", "copy_masked"]
 
 # Per dtype: the integer type of the same width, and the bits of minus infinity.
 _FLOATS = {

@@ -7,9 +7,9 @@ are equal tuples. Surrogates may be members, but have no spelling.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 from grammarx.engine import ir
+from grammarx.engine.memo import memoize
 
 CharSet = tuple[tuple[int, int], ...]
 
@@ -78,7 +78,7 @@ def split_by_digit(values: CharSet, shift: int) -> dict[CharSet, list[int]]:
     return groups
 
 
-@lru_cache(maxsize=4096)
+@memoize
 def _sequences(values: CharSet, marker: int, trailing: int) -> tuple[ir.Expr, ...]:
     options = []
     for rest, digits in split_by_digit(values, 6 * trailing).items():
@@ -89,7 +89,7 @@ def _sequences(values: CharSet, marker: int, trailing: int) -> tuple[ir.Expr, ..
     return tuple(options)
 
 
-@lru_cache(maxsize=4096)
+@memoize
 def utf8(chars: CharSet) -> ir.Expr:
     """Any one of these characters."""
     options: list[ir.Expr] = []

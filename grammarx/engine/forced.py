@@ -20,13 +20,9 @@ _NOT_CHARACTERS = re.compile("([\udc80-\udcff]+)")  # Special tokens, and parts 
 
 
 def forced_tokens(matcher: Matcher) -> list[int]:
-    """The tokens that every valid output goes on with, in the tokenizer's usual split.
-
-    A last piece that could merge with what follows is held back. `accept` takes them all, in order.
-    """
     if matcher.is_complete or matcher.is_finished:
         return []
-    text = matcher._forced_bytes() or _after_dropped_space(matcher)
+    text = matcher.forced_bytes() or _after_dropped_space(matcher)
     if not text:
         return []
     after = matcher.fork()
@@ -38,31 +34,31 @@ def forced_tokens(matcher: Matcher) -> list[int]:
 def _after_dropped_space(matcher: Matcher) -> bytes:
     """A leading space that decoding drops is optional, but the tokenizer always writes it."""
     vocabulary: Vocabulary = matcher.vocabulary
-    if matcher._length or not vocabulary._drops_leading_space:
+    if matcher.length or not vocabulary._drops_leading_space:
         return b""
     after = matcher.fork()
     if not _accepts(after, b" "):
         return b""
-    text = after._forced_bytes()
+    text = after.forced_bytes()
     return b" " + text if text else b""
 
 
 def _accepts(matcher: Matcher, text: bytes) -> bool:
-    tokens = matcher.vocabulary._tokens.split(text)
+    tokens = matcher.vocabulary.split(text)
     return tokens is not None and all(map(matcher.accept, tokens))
 
 
 def _usual_tokens(matcher: Matcher, text: bytes) -> Iterator[int]:
     """Tokens for `text`, as far as it can be spelled."""
     vocabulary: Vocabulary = matcher.vocabulary
-    recent = matcher._recent_tokens(min(_CONTEXT_TOKENS, matcher._length))
-    context = b"".join(vocabulary._texts[token] or b"" for token in recent)
+    recent = matcher._recent_tokens(min(_CONTEXT_TOKENS, matcher.length))
+    context = b"".join(vocabulary.token_bytes[token] or b"" for token in recent)
     context = context.decode(errors="ignore").encode()
     runs = _NOT_CHARACTERS.split(text.decode(errors="surrogateescape"))
     for index, run in enumerate(runs):
         data = run.encode(errors="surrogateescape")
-        if index % 2 or vocabulary._encode is None:
-            tokens = vocabulary._tokens.split(data)
+        if index % 2 or vocabulary._encoder is None:
+            tokens = vocabulary.split(data)
         else:
             tokens = _encoded_after(vocabulary, b"" if index else context, data)
         if data and not tokens:
@@ -71,23 +67,21 @@ def _usual_tokens(matcher: Matcher, text: bytes) -> Iterator[int]:
 
 
 def _encoded_after(vocabulary: Vocabulary, context: bytes, text: bytes) -> list[int]:
-    encode = vocabulary._encode
-    assert encode is not None
-    tokens, spelled = encode(context + text), 0
+    tokens, spelled = vocabulary.encode(context + text), 0
     for index, token in enumerate(tokens):
         if spelled == len(context):
             return tokens[index:]
-        spelled += len(vocabulary._piece(token))
+        spelled += len(vocabulary.piece(token))
     # The usual split has no boundary here: the output has already left it.
-    return encode(text)
+    return vocabulary.encode(text)
 
 
 def _settled_count(after: Matcher, tokens: list[int]) -> int:
     """How many of `tokens`, which `after` has accepted, nothing that follows could merge with."""
-    next_bytes = after._next_bytes()
+    next_bytes = after.next_bytes()
     settled, tail = len(tokens), b""
     for index in reversed(range(len(tokens))):
-        piece = after.vocabulary._texts[tokens[index]]
+        piece = after.vocabulary.token_bytes[tokens[index]]
         if piece is None or len(tail) >= _MERGE_BYTES:
             break
         ends = [piece[start:] + tail for start in range(len(piece))]
@@ -101,8 +95,8 @@ def _could_merge(after: Matcher, end: bytes, next_bytes: bytes) -> bool:
     """Whether some token is `end` and then a legal continuation."""
     vocabulary: Vocabulary = after.vocabulary
     trials = 0
-    for token in vocabulary._tokens.starting_with(end):
-        rest = (vocabulary._texts[token] or b"")[len(end) :]
+    for token in vocabulary.starting_with(end):
+        rest = (vocabulary.token_bytes[token] or b"")[len(end) :]
         if rest and rest[0] in next_bytes:
             trials += 1
             if trials > _MAX_TRIALS or _accepts(after.fork(), rest):

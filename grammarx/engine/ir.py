@@ -15,9 +15,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from grammarx._kernel import (
+    Decoder,
     Expr,
     Grammar,
-    accepts,
     ahead,
     at_end,
     behind,
@@ -25,9 +25,9 @@ from grammarx._kernel import (
     byte_set,
     closed,
     concat,
+    decoded,
     dfa,
     either,
-    example,
     first_match,
     literal,
     minus,
@@ -36,14 +36,18 @@ from grammarx._kernel import (
     release,
     remember,
     repeat,
+    substrings,
     watch,
 )
+from grammarx.engine.bans import BannedWords
 from grammarx.engine.limits import Limits
+from grammarx.engine.probes import accepts, example
 from grammarx.engine.vocabulary import Vocabulary
 
 __all__ = [
     "EMPTY",
     "NOTHING",
+    "Decoder",
     "Expr",
     "Grammar",
     "Symbol",
@@ -56,6 +60,7 @@ __all__ = [
     "byte_set",
     "closed",
     "concat",
+    "decoded",
     "dfa",
     "either",
     "example",
@@ -67,6 +72,7 @@ __all__ = [
     "release",
     "remember",
     "repeat",
+    "substrings",
     "watch",
 ]
 
@@ -90,6 +96,15 @@ class Target:
 
     special_tokens: set[str] = field(default_factory=set)
     """The names of the special tokens that lowering has used so far."""
+
+    banned_words: set[BannedWords] = field(default_factory=set)
+    """The bans that lowering has met so far."""
+
+    rehearsal_work: int = 0
+    """The work that compiling may spend on masks ahead of time (summaries/rehearsal.h)."""
+
+    mask_rehearsal_work: int = 0
+    """The same, for a grammar that is mostly fixed text (masks/mask_rehearsal.h)."""
 
     def rule(self, *alternatives: Sequence[Symbol]) -> int:
         """A new rule with these alternatives."""

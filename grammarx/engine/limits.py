@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 
+from grammarx.engine.brief import brief
 from grammarx.errors import InvalidInputError, LimitError
 
 
@@ -29,14 +30,14 @@ class Limits:
     """Kernel steps for one compilation, mask or accepted token. Stops exponential automata."""
 
     cache_bytes: int = 192 << 20
-    """Bytes of memoised automata and masks. Past it they are rebuilt; no mask ever changes."""
+    """Bytes cached for a vocabulary, all automata together. No mask depends on it."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
             if type(value) is not int or not 0 <= value < 1 << 63:
                 raise InvalidInputError(
-                    f"Limits.{field.name} must be a whole number from 0 up, not {value!r}"
+                    f"Limits.{field.name} must be a whole number from 0 up, not {brief(value)}"
                 )
 
     def _check(self, name: str, amount: int, what: str) -> None:
@@ -56,6 +57,10 @@ def checked_limits(limits: object) -> Limits:
     if not isinstance(limits, Limits):
         raise InvalidInputError(f"limits must be a Limits, not {type(limits).__name__}")
     return limits
+
+
+def limits_or_default(limits: Limits | None) -> Limits:
+    return DEFAULT_LIMITS if limits is None else checked_limits(limits)
 
 
 @contextmanager

@@ -82,6 +82,10 @@ class TokenizerReader:
         if None in pieces:  # The ids have gaps, so there may be more past the count.
             end = max(self._backend.get_vocab().values(), default=0) + 1
             pieces += map(self._backend.id_to_token, range(self.size, end))
+        # Whisper's `decode` drops its timestamps, although they are not marked as special.
+        for token_id, token in self._added.items():
+            if not token.special and token.content.strip() and not self._decode([token_id]):
+                self.special[token.content] = token_id
         for token_id in self.special.values():
             pieces[token_id] = None
         texts = [self.decoder.text(piece) if piece else None for piece in pieces]
@@ -96,11 +100,13 @@ class TokenizerReader:
         expected = b"".join(text for _, text in sample).decode()
         if self.decoder.drops_leading_space:
             expected = expected.removeprefix(" ")
+        if self._decode([token_id for token_id, _ in sample]) != expected:
+            raise unreadable("its decode() does not return its tokens' texts one after another")
+
+    def _decode(self, ids: list[int]) -> str:
         is_wrapped = self._tokenizer is not self._backend
         options = {"clean_up_tokenization_spaces": False} if is_wrapped else {}
-        ids = [token_id for token_id, _ in sample]
-        if self._tokenizer.decode(ids, skip_special_tokens=False, **options) != expected:
-            raise unreadable("its decode() does not return its tokens' texts one after another")
+        return str(self._tokenizer.decode(ids, skip_special_tokens=False, **options))
 
     def encoder(self) -> MidTextEncoder:
         """A second tokenizer around the same model, without padding, truncation or prefixes."""

@@ -10,7 +10,11 @@ from types import MappingProxyType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from grammarx._kernel import Tokens
+from grammarx._kernel import Vocabulary as KernelVocabulary
+from grammarx.engine.arguments import typed_errors
+from grammarx.engine.automaton_cache import AutomatonCache
+from grammarx.engine.brief import brief
+from grammarx.engine.forking import delays_fork
 from grammarx.engine.tokenizer_reader import TokenizerReader
 from grammarx.errors import VocabularyError
 
@@ -18,9 +22,17 @@ _NEVER_IN_UTF8 = re.compile(rb"[\xf5-\xff]")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _MAX_SIZE = 1 << 24
 
-# Per tokenizer: its fingerprint, and a vocabulary for each (eos_ids, size) asked for since.
-_cache: WeakKeyDictionary[Any, tuple[Hashable, dict[Hashable, Vocabulary]]] = WeakKeyDictionary()
-_cache_lock = threading.Lock()
+
+class _Built:
+    """The vocabularies of one tokenizer, by (eos_ids, size), since its fingerprint last changed."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()  # So that threads wait for one reading, and do not repeat it.
+        self.fingerprint: Hashable = None
+        self.vocabularies: dict[Hashable, Vocabulary] = {}
+
+
+_by_tokenizer: WeakKeyDictionary[Any, _Built] = WeakKeyDictionary()
 
 
 def special_token_bytes(token_id: int) -> bytes:
@@ -36,6 +48,7 @@ class Vocabulary:
     start of the output, as SentencePiece does.
     """
 
+    @typed_errors
     def __init__(
         self,
         token_bytes: Iterable[bytes | None],
@@ -44,21 +57,23 @@ class Vocabulary:
         *,
         drops_leading_space: bool = False,
     ) -> None:
-        self._texts = _checked_texts(token_bytes)
-        self._eos_ids = _checked_eos_ids(eos_ids, self.size)
-        self._special = _checked_special({} if special is None else special, self.size)
+        texts = _checked_texts(token_bytes)
+        self._eos_ids = _checked_eos_ids(eos_ids, len(texts))
+        self._special = _checked_special({} if special is None else special, len(texts))
         self._names = {token_id: name for name, token_id in self._special.items()}
         self._drops_leading_space = bool(drops_leading_space)
         self._encoder: Callable[[str], list[int]] | None = None
-        self._continuing: Vocabulary | None = None
+        self._cached_twin: Vocabulary | None = None
         for token_id in (*self._names, *self._eos_ids):
-            self._texts[token_id] = None
-        spellings = list(self._texts)
+            texts[token_id] = None
+        self._texts = tuple(texts)
         for token_id in self._names.keys() - self._eos_ids:
-            spellings[token_id] = special_token_bytes(token_id)
-        self._tokens = Tokens(spellings, self._eos_ids, self._drops_leading_space)
+            texts[token_id] = special_token_bytes(token_id)
+        self._tokens = KernelVocabulary(texts, self._eos_ids, self._drops_leading_space)
+        self._automata = AutomatonCache(self._tokens)
 
     @classmethod
+    @delays_fork()
     def from_tokenizer(
         cls, tokenizer: Any, eos_ids: int | Iterable[int] | None = None, size: int | None = None
     ) -> Vocabulary:
@@ -72,16 +87,16 @@ class Vocabulary:
         if size is not None and not (_is_integer(size) and reader.base_size <= size <= _MAX_SIZE):
             raise VocabularyError(
                 f"size must be the width of the logits, from {reader.base_size:,} (this "
-                f"tokenizer's own tokens) to {_MAX_SIZE:,}, not {size!r}"
+                f"tokenizer's own tokens) to {_MAX_SIZE:,}, not {brief(size)}"
             )
         width = reader.size if size is None else size
-        with _cache_lock:
-            fingerprint, built = _cache.get(tokenizer, (None, {}))
-            if fingerprint != reader.fingerprint:
-                _cache[tokenizer] = reader.fingerprint, (built := {})
-            if (eos, width) not in built:
-                built[eos, width] = cls._read(reader, eos, size)
-            return built[eos, width]
+        built = _by_tokenizer.setdefault(tokenizer, _Built())
+        with built.lock:
+            if built.fingerprint != reader.fingerprint:
+                built.fingerprint, built.vocabularies = reader.fingerprint, {}
+            if (eos, width) not in built.vocabularies:
+                built.vocabularies[eos, width] = cls._read(reader, eos, size)
+            return built.vocabularies[eos, width]
 
     @classmethod
     def _read(cls, reader: TokenizerReader, eos: Iterable[int], size: int | None) -> Vocabulary:
@@ -109,18 +124,39 @@ class Vocabulary:
         """The id of each special token, by name."""
         return MappingProxyType(self._special)
 
-    def _piece(self, token_id: int) -> bytes:
+    @property
+    def token_bytes(self) -> tuple[bytes | None, ...]:
+        """Each token's text. None for a token that is special, EOS or never written."""
+        return self._texts
+
+    @typed_errors
+    def decode(self, token_ids: Iterable[int]) -> str:
+        """The text of generated tokens, with special tokens by name, and without EOS."""
+        if not isinstance(token_ids, Iterable):
+            raise VocabularyError(f"token_ids must be a list of token ids, not {brief(token_ids)}")
+        ids = [_checked_id(token_id, self.size, "token_ids") for token_id in token_ids]
+        return self.decode_bytes(ids).decode(errors="replace")
+
+    def split(self, text: bytes) -> list[int] | None:
+        """`text` in the fewest tokens, or None if it cannot be spelled."""
+        return self._tokens.split(text)
+
+    def starting_with(self, prefix: bytes) -> list[int]:
+        """The tokens whose text starts with `prefix`."""
+        return self._tokens.starting_with(prefix)
+
+    def piece(self, token_id: int) -> bytes:
         """What a token adds in mid-text: a special token adds its name, and EOS nothing."""
         if token_id in self._eos_ids:
             return b""
         return self._texts[token_id] or self._names.get(token_id, "").encode()
 
-    def _spell(self, token_ids: Iterable[int]) -> bytes:
-        """The constrained text of generated tokens."""
-        text = b"".join(map(self._piece, token_ids))
+    def decode_bytes(self, token_ids: Iterable[int]) -> bytes:
+        """As `decode`, for tokens that may stop inside a character."""
+        text = b"".join(map(self.piece, token_ids))
         return text.removeprefix(b" ") if self._drops_leading_space else text
 
-    def _label(self, token_id: int) -> str:
+    def label(self, token_id: int) -> str:
         """A name for any token, to show to a person."""
         if text := self._texts[token_id]:
             escaped = text.decode(errors="surrogateescape")
@@ -128,27 +164,33 @@ class Vocabulary:
         unnamed = "<eos>" if token_id in self._eos_ids else f"<id {token_id}>"
         return self._names.get(token_id, unnamed)
 
-    @property
-    def _encode(self) -> Callable[[bytes], list[int]] | None:
-        """The tokenizer's usual split of mid-text bytes; None if there is no tokenizer."""
-        return None if self._encoder is None else self._usual_split
+    def encode(self, text: bytes) -> list[int]:
+        """The tokenizer's usual split of mid-text bytes; none if they cannot be spelled.
 
-    def _usual_split(self, text: bytes) -> list[int]:
-        """Tokens that spell exactly `text`, or none. Where the tokenizer alters it, the fewest."""
-        assert self._encoder is not None
-        usual = self._encoder(text.decode(errors="ignore"))
+        With no tokenizer, or where the tokenizer alters the text, it is the fewest tokens.
+        """
+        usual = self._encoder(text.decode(errors="ignore")) if self._encoder else []
         pieces = [self._texts[i] if i < self.size else None for i in usual]
         if all(pieces) and b"".join(filter(None, pieces)) == text:
             return usual
         return self._tokens.split(text) or []
 
-    def _without_dropped_space(self) -> Vocabulary:
+    def continuing(self) -> Vocabulary:
         """This vocabulary for output that continues a prompt, where every space is kept."""
-        if not self._drops_leading_space:
-            return self
-        if self._continuing is None:
-            self._continuing = _restore(*self._contents(), drops_leading_space=False)
-        return self._continuing
+        return self._twin() if self._drops_leading_space else self
+
+    def after_space(self) -> Vocabulary:
+        """This vocabulary where a first space is no part of the text."""
+        return self if self._drops_leading_space else self._twin()
+
+    def _twin(self) -> Vocabulary:
+        """The same tokens, with the other treatment of a first space."""
+        if self._cached_twin is None:
+            self._cached_twin = _restore(*self._contents(), not self._drops_leading_space)
+        return self._cached_twin
+
+    # Their names in the first release.
+    _spell, _encode, _without_dropped_space = decode_bytes, encode, continuing
 
     def _contents(self) -> tuple[Any, Any, Any, Any]:
         return self._texts, self._eos_ids, self._special, self._encoder
@@ -161,7 +203,7 @@ class Vocabulary:
 
 
 def _restore(
-    texts: list[bytes | None],
+    texts: Iterable[bytes | None],
     eos_ids: tuple[int, ...],
     special: dict[str, int],
     encoder: Callable[[str], list[int]] | None,
@@ -194,7 +236,9 @@ def _checked_texts(token_bytes: Iterable[bytes | None]) -> list[bytes | None]:
 
 def _checked_id(value: Any, size: int, place: str) -> int:
     if not (_is_integer(value) and 0 <= value < size):
-        raise VocabularyError(f"{place} holds {value!r}, which is not a token id of the vocabulary")
+        raise VocabularyError(
+            f"{place} holds {brief(value)}, which is not a token id of the vocabulary"
+        )
     return int(value)
 
 
@@ -210,4 +254,4 @@ def _checked_eos_ids(eos_ids: Any, size: int) -> tuple[int, ...]:
 def _checked_special(special: Mapping[str, int], size: int) -> dict[str, int]:
     if not isinstance(special, Mapping) or not all(isinstance(n, str) and n for n in special):
         raise VocabularyError("special must map each token's name, a non-empty str, to its id")
-    return {name: _checked_id(i, size, f"special[{name!r}]") for name, i in special.items()}
+    return {name: _checked_id(i, size, f"special[{brief(name)}]") for name, i in special.items()}

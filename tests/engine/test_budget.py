@@ -3,7 +3,7 @@ import random
 import fuzz
 import pytest
 from mixed_constraints import CONSTRAINTS, awkward_vocabulary
-from oracle import BYTES, allowed, reference_allowed, vocabulary_of
+from oracle import BYTES, allowed, random_walk, reference_allowed, vocabulary_of
 
 import grammarx as gx
 
@@ -81,6 +81,12 @@ def test_a_key_in_progress_is_planned_however_dear_it_might_have_been():
     text = f'[["{"b" * 12}"],"r"]'
     matcher = gx.compile(unique, BYTES).matcher(max_tokens=len(text) + 1)
     assert all(byte in allowed(matcher) and matcher.accept(byte) for byte in text.encode())
+
+
+def test_a_plan_is_found_behind_endless_left_recursion():
+    constraint = fuzz.RandomRules(1499609919)
+    automaton = gx.compile(constraint, fuzz.VOCABULARY, fuzz.LIMITS)
+    assert random_walk(automaton, random.Random(0), 6)
 
 
 def test_accept_agrees_with_the_mask_where_merged_readings_have_a_shorter_plan():

@@ -5,6 +5,7 @@ import signal
 import threading
 
 import pytest
+from helpers.counters import counting
 from oracle import BYTES, allowed, random_walk, vocabulary_of
 
 import grammarx as gx
@@ -44,14 +45,19 @@ def test_an_exponential_regex_is_followed_lazily():
 
 def test_ctrl_c_interrupts_a_long_compilation():
     EXPONENTIAL._lower(gx.engine.ir.Target(gx.Limits(), None))  # so that the kernel is what runs
+    # A background job starts with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        gx.compile(EXPONENTIAL, vocabulary_of(*"abc"), gx.Limits(max_work=300_000_000))
+    try:
+        with pytest.raises(KeyboardInterrupt), counting() as done:
+            gx.compile(EXPONENTIAL, vocabulary_of(*"abc"), gx.Limits(max_work=300_000_000))
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert done["work"] < 100_000_000
 
 
-def test_the_vocabularys_cache_levels_off(pytestconfig):
-    if pytestconfig.getoption("--tiny-caches"):
-        pytest.skip("that option overrides the size of the cache")
+@pytest.mark.usefixtures("usual_caches")
+def test_the_vocabularys_cache_levels_off():
     vocabulary, limits, sizes = vocabulary_of(*"0123456789"), gx.Limits(cache_bytes=200_000), []
     for number in range(3000):
         allowed(gx.compile(gx.Regex(f"{number}[0-9]{{{number}}}"), vocabulary, limits).matcher())

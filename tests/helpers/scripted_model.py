@@ -1,4 +1,4 @@
-"""Tiny models for testing searches: one that follows a table, and one with random weights."""
+"""Tiny models for testing searches: some that follow a table, and one with random weights."""
 
 import math
 
@@ -54,6 +54,40 @@ def scripted(script, with_bytes=False):
     model = _Scripted(_config(tokenizer)).eval()
     model.generation_config.use_cache = False
     model.script, model.tokenizer, model.seen = script, tokenizer, []
+    return gx.Model(model, tokenizer)
+
+
+class _Speller(GPT2LMHeadModel):
+    def forward(self, input_ids, attention_mask=None, **ignored):
+        self.passes.append(len(input_ids))
+        logits = torch.zeros(*input_ids.shape, len(self.tokenizer))
+        for row, ids in enumerate(input_ids.tolist()):
+            kept = range(len(ids)) if attention_mask is None else attention_mask[row].nonzero()
+            seen = ()
+            for position in map(int, kept):
+                # What follows the last "The" is the output.
+                seen = () if ids[position] == 1 else (*seen, ids[position])
+                logits[row, position] = self._next(seen)
+        return CausalLMOutputWithPast(logits=logits)
+
+    def _next(self, seen):
+        weights = torch.full((len(self.tokenizer),), 1e-9)
+        for tokens, chance in self.texts.items():
+            if tokens[: len(seen)] == seen and len(tokens) > len(seen):
+                weights[tokens[len(seen)]] += chance
+        return weights.log()
+
+
+def speller(texts, words=()):
+    """After the prompt "The", it writes each text with its chance. Elsewhere all tokens are equal.
+
+    A token is a byte, or one of `words` with a space. `.model.passes` has each pass's row count.
+    """
+    tokenizer = tokenizer_of(words, with_bytes=True)
+    model = _Speller(_config(tokenizer)).eval()
+    model.generation_config.use_cache = False
+    model.texts = {(*tokenizer.encode(text), 0): chance for text, chance in texts.items()}
+    model.tokenizer, model.passes = tokenizer, []
     return gx.Model(model, tokenizer)
 
 

@@ -8,6 +8,7 @@ import grammarx as gx
 
 PERSON = {"type": "object", "properties": {"name": {"type": "string", "maxLength": 12}}}
 SELECT = 'start: "select" NAME ("," NAME)* "from" NAME\nNAME: /[A-Za-z_]\\w*/\n%ignore " "'
+COMMENTS = "\n%ignore /#.*\\n/\n%ignore /\\/\\*.*?\\*\\//"
 
 CASES = [
     (gx.Regex(r".{1,14}"), "Grüße, 世界 again"[:14]),
@@ -16,6 +17,8 @@ CASES = [
     (gx.JsonSchema(PERSON), '{"name": "Ada \\"L\\"", "na": 1, "n": 2}'),
     (gx.Lark(SELECT), "select a, fromage from t"),
     (gx.Lark(SELECT, parser="lalr"), "select a, fromage from t"),
+    (gx.Lark(SELECT + COMMENTS, parser="lalr", max_ignored=12), "select aя # a word\nfrom t"),
+    (gx.Lark(SELECT + COMMENTS, max_ignored=12), "select/* a word */aé from t"),
     (gx.Phrase("whey") & gx.Avoid("cure"), "secure whey"),
 ]
 
