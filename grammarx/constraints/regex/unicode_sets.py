@@ -44,6 +44,10 @@ def _cased() -> tuple[str, CharSet]:
     return cased, charset.from_text(cased)
 
 
+def cased_characters() -> str:
+    return _cased()[0]
+
+
 def ignoring_case(exact: CharSet, pattern: re.Pattern[str]) -> CharSet:
     """What a one-character `pattern` matches, given what it would match if case mattered."""
     cased, cased_set = _cased()
@@ -57,4 +61,4 @@ def case_variants(character: str, ascii_only: bool = False) -> CharSet:
     if not _has_case(character):
         return charset.from_text(character)
     flags = re.IGNORECASE | (re.ASCII if ascii_only else re.UNICODE)
-    return charset.from_text("".join(re.findall(character, _cased()[0], flags)))
+    return charset.from_text("".join(re.findall(character, cased_characters(), flags)))
