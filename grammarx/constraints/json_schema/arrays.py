@@ -31,7 +31,7 @@ def array_rules(shape: Array, context: Context) -> list[int]:
         return unique_rules(shape, shape.unique, context)
     brackets = context.layout.array
     rule = context.grammar.rule()
-    if not shape.least and not any(count.least for count in shape.counts):
+    if not shape.least and not (shape.counts and any(count.least for count in shape.counts)):
         context.grammar.add(rule, [brackets.empty])
     if most != 0:
         items = _items_rule(shape, most, context)
@@ -42,6 +42,8 @@ def array_rules(shape: Array, context: Context) -> list[int]:
 def _items_rule(shape: Array, most: int | None, context: Context) -> int:
     """One or more items."""
     grammar, separator = context.grammar, context.layout.array.separator
+    if not (shape.prefix or shape.counts):
+        return grammar.repetition(context.rule(shape.rest), separator, max(shape.least, 1), most)
     alike_from = max([len(shape.prefix), *(count.start for count in shape.counts)])
     rules: dict[_State, int] = {}
     pending: list[_State] = []

@@ -2,21 +2,38 @@
 
 Subschemas are the parsed dicts themselves, told apart by identity. One pass checks the keywords and
 finds the identifiers; a JSON pointer is only worked out for an error.
+
+The `referencing` library would slow start-up. On 151 MaskBench schemas with references, its lookups
+took a median of 122 microseconds against 26 here, where a whole first mask takes about 330.
 """
 
 from __future__ import annotations
 
 import json
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, urljoin
 
-from grammarx.constraints.json_schema.keywords import FORMS, UNDECLARED, draft_of
+from grammarx.constraints.base import Constraint
+from grammarx.constraints.error_context import errors_within
+from grammarx.constraints.json_schema import source
+from grammarx.constraints.json_schema.keywords import (
+    FIELDS,
+    FORMS,
+    TYPE_NAMES,
+    UNDECLARED,
+    draft_of,
+)
+from grammarx.constraints.serial import from_json
 from grammarx.errors import InvalidConstraintError, UnsupportedError
 
 Schema = dict[str, Any]
 
 _BASE_URI = "file:///"
+_TYPE_NAMES = tuple(sorted(TYPE_NAMES, reverse=True))
+"""A tuple, since a value may be unhashable. Half of all keywords are one such `type`."""
 _NAMING = frozenset(["$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor"])
 
 
@@ -55,14 +72,15 @@ class Site:
 
     def malformed(self, problem: str, key: str | int | None = None) -> InvalidConstraintError:
         pointer = self.pointer if key is None else f"{self.pointer}/{_escape(key)}"
-        return InvalidConstraintError(f"{self._place(pointer)} {problem}", pointer=pointer)
+        return InvalidConstraintError(f"{self.place(pointer)} {problem}", pointer=pointer)
 
     def unsupported(self, problem: str) -> UnsupportedError:
         pointer = self.pointer
-        message = f"{self._place(pointer)} cannot be enforced: {problem}"
+        message = f"{self.place(pointer)} cannot be enforced: {problem}"
         return UnsupportedError(message, feature=self.keyword, pointer=pointer)
 
-    def _place(self, pointer: str) -> str:
+    def place(self, pointer: str | None = None) -> str:
+        pointer = pointer or self.pointer
         return f"{self.keyword} at {pointer if pointer.isprintable() else ascii(pointer)}"
 
 
@@ -74,6 +92,13 @@ def _show(value: Any) -> str:
     if type(value) in (dict, list) and value:
         return "this object" if type(value) is dict else "this list"
     return json.dumps(value, default=float)[:60]
+
+
+def _drop_nulls(schema: Schema, keywords: Container[str]) -> None:
+    """Go and other languages write a keyword that is not set as null."""
+    for keyword, value in list(schema.items()):
+        if value is None and keyword in keywords and keyword != "const":
+            del schema[keyword]
 
 
 class Document:
@@ -88,31 +113,38 @@ class Document:
         self.by_uri = {_BASE_URI: self.root}
         self.references: list[tuple[Schema, Resource]] = []
         self.depth = 0
-        self._checked: set[int] = set()
+        self._checked: dict[int, tuple[Schema, Resource]] = {}
+        self._constraints: dict[str, Constraint] = {}
         if type(root) is dict:
             self._check(root, self.root)
 
     def _check(self, top: Schema, resource: Resource) -> None:
         pending = [(top, resource, 1)]
-        checked, references = [], []
+        checked, references = {}, []
         while pending:
             schema, resource, depth = pending.pop()
-            checked.append(id(schema))
             if depth > self.depth:
                 self.depth = depth
             if not _NAMING.isdisjoint(schema):
                 resource = self._identify(schema, resource)
+            checked[id(schema)] = schema, resource
+            forms = FORMS[resource.draft]
+            if None in schema.values():
+                _drop_nulls(schema, forms)
+            if FIELDS in schema and schema is not self.root.root:
+                raise Site(self, schema, FIELDS).unsupported("it counts only at the root; move it")
             if "$ref" in schema:
                 references.append((schema, resource))
-            forms = FORMS[resource.draft]
             for keyword, value in schema.items():
-                if keyword not in forms:
+                if keyword not in forms or (keyword == "type" and value in _TYPE_NAMES):
                     continue
                 description, fits, subschemas = forms[keyword]
                 if not fits(value):
                     site = Site(self, schema, keyword)
                     raise site.malformed(f"must be {description}, not {_show(value)}")
-                for child in subschemas(value) if subschemas else ():
+                if subschemas is None:
+                    continue
+                for child in subschemas(value):
                     if type(child) is dict:
                         pending.append((child, resource, depth + 1))
                     elif type(child) is not bool:
@@ -157,6 +189,23 @@ class Document:
             resource.dynamic_anchors[""] = schema
         return resource
 
+    def subschemas(self) -> list[tuple[Schema, Resource]]:
+        """Every subschema that is an object, and the resource around it."""
+        # The list grows as references lead under unknown keywords.
+        for schema, resource in self.references:
+            # It may never be used; if it is, compiling reports it.
+            with suppress(InvalidConstraintError, UnsupportedError):
+                self.resolve(Site(self, schema, "$ref"), resource)
+        return list(self._checked.values())
+
+    def constraint(self, site: Site, stored: str | dict[str, Any]) -> Constraint:
+        """The constraint that is stored at a site, as text or parsed."""
+        text = stored if isinstance(stored, str) else source.write(stored)
+        if text not in self._constraints:
+            with errors_within(site.place()):
+                self._constraints[text] = from_json(text)
+        return self._constraints[text]
+
     def home_of(self, site: Site, resource: Resource) -> Resource | None:
         """The resource that a reference points into, if it is in this document."""
         address = site.schema[site.keyword].partition("#")[0]
@@ -176,7 +225,15 @@ class Document:
             if fragment not in home.anchors:
                 raise site.malformed(f"names the anchor {fragment!r}, which no subschema has")
             return home.anchors[fragment], home
-        target = home.root
+        if reference.startswith("#") and home.parent and home.draft == 4 != home.parent.draft:
+            # The outer draft does not know `id`, so its validators start from the outer root.
+            with suppress(InvalidConstraintError):
+                return self._at_pointer(site, home, fragment)
+            home = home.parent
+        return self._at_pointer(site, home, fragment)
+
+    def _at_pointer(self, site: Site, home: Resource, fragment: str) -> tuple[Any, Resource]:
+        reference, target = site.schema[site.keyword], home.root
         for step in fragment.split("/")[1:]:
             step = step.replace("~1", "/").replace("~0", "~")
             if type(target) is dict and step in target:

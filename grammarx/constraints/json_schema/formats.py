@@ -8,24 +8,26 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from grammarx.constraints.json_schema.patterns import pattern
+from grammarx.constraints.json_schema.patterns import Pattern
+from grammarx.constraints.json_schema.text import JSON, Spelling
 from grammarx.engine import ir
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Format:
     source: str
     wider: str | None = None
-    max_length: int | None = None
+    size: str | None = None
+    """A further pattern, which bounds a length."""
     plainly_spelled: bool = True
 
-    def body(self, canonical: bool, sure: bool) -> ir.Expr:
+    def body(self, canonical: bool, sure: bool, spelling: Spelling = JSON) -> ir.Expr:
         if self.wider and not sure:
-            return pattern(f"^(?:{self.wider})$").body(canonical)
-        body = pattern(f"^(?:{self.source})$").body(canonical)
-        if self.max_length is None:
+            return Pattern(f"^(?:{self.wider})$").body(canonical, True, spelling)
+        body = Pattern(f"^(?:{self.source})$").body(canonical, True, spelling)
+        if self.size is None:
             return body
-        return ir.both([body, pattern(f"^[^]{{0,{self.max_length}}}$").body(canonical)])
+        return ir.both([body, Pattern(self.size).body(canonical, True, spelling)])
 
 
 _HEX = "[0-9A-Fa-f]"
@@ -82,8 +84,14 @@ _WIDE = r"\u00a0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef" + "".join(
     rf"\u{{{plane:x}0000}}-\u{{{plane:x}fffd}}" for plane in range(1, 14)
 )
 _WIDE += r"\u{e1000}-\u{efffd}"
+# RFC 3987, section 4.1, bars the marks and embeddings that change the direction of text.
+_IN_IRI = _WIDE.replace(r"-\ud7ff", r"-\u200d\u2010-\u2029\u202f-\ud7ff")
 _PRIVATE = r"\ue000-\uf8ff\u{f0000}-\u{ffffd}\u{100000}-\u{10fffd}"
 _PERCENT = f"%{_HEX}{_HEX}"
+
+
+_HOST_SIZE = "^[^]{0,253}$"
+_DOMAIN_SIZE = "^[^]*@[^@]{1,255}$"
 
 
 def _email(extra: str, domain: str) -> str:
@@ -134,21 +142,23 @@ FORMATS = {
     "time": Format(_TIME, _WIDER_TIME),
     "date-time": Format(f"{_DATE}[Tt]{_TIME}", f"{_WIDER_DATE}[Tt]{_WIDER_TIME}"),
     "duration": Format(_DURATION),
-    "email": Format(_email("", rf"{_ANY_LABEL}(?:\.{_ANY_LABEL})*"), "[^]*@[^]*"),
-    "idn-email": Format(_email(_WIDE, _IDN_HOSTNAME), "[^]*@[^]*", plainly_spelled=False),
-    "hostname": Format(_HOSTNAME, rf"{_ANY_LABEL}(?:\.{_ANY_LABEL})*\.?", 253),
-    "idn-hostname": Format(_IDN_HOSTNAME, _ANYTHING, 253, plainly_spelled=False),
+    "email": Format(_email("", rf"{_ANY_LABEL}(?:\.{_ANY_LABEL})*"), "[^]*@[^]*", _DOMAIN_SIZE),
+    "idn-email": Format(
+        _email(_WIDE, _IDN_HOSTNAME), "[^]*@[^]*", _DOMAIN_SIZE, plainly_spelled=False
+    ),
+    "hostname": Format(_HOSTNAME, rf"{_ANY_LABEL}(?:\.{_ANY_LABEL})*\.?", _HOST_SIZE),
+    "idn-hostname": Format(_IDN_HOSTNAME, _ANYTHING, _HOST_SIZE, plainly_spelled=False),
     "ipv4": Format(_IPV4),
     "ipv6": Format(_IPV6),
     "uri": Format(_uri("", "", relative=False)),
     "uri-reference": Format(_uri("", "", relative=True)),
-    "iri": Format(_uri(_WIDE, _PRIVATE, relative=False), plainly_spelled=False),
-    "iri-reference": Format(_uri(_WIDE, _PRIVATE, relative=True), plainly_spelled=False),
+    "iri": Format(_uri(_IN_IRI, _PRIVATE, relative=False), plainly_spelled=False),
+    "iri-reference": Format(_uri(_IN_IRI, _PRIVATE, relative=True), plainly_spelled=False),
     "uuid": Format(f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}"),
     "uri-template": Format(_TEMPLATE, _ANYTHING, plainly_spelled=False),
     "json-pointer": Format(_POINTER, plainly_spelled=False),
     "relative-json-pointer": Format(
-        rf"(?:0|[1-9]\d*)(?:#|{_POINTER})", r"\d[^]*", plainly_spelled=False
+        rf"(?:0|[1-9]+0?)(?:#|{_POINTER})", r"\d[^]*", plainly_spelled=False
     ),
     "regex": Format(_regex(), _ANYTHING, plainly_spelled=False),
 }

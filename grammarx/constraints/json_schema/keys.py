@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from grammarx.constraints.json_schema import strings
 from grammarx.constraints.json_schema.containers import Context
 from grammarx.constraints.json_schema.logic import Logic
 from grammarx.constraints.json_schema.shapes import (
@@ -15,11 +15,8 @@ from grammarx.constraints.json_schema.shapes import (
     Object,
     Shape,
     Shapes,
-    String,
 )
-from grammarx.engine import ir
 
-_ANY_KEY = strings.text(ANY_STRING, canonical=True, opened=True)
 _MAX_CLASSES = 64
 """The kernel's limit."""
 
@@ -31,19 +28,17 @@ class KeyClass(NamedTuple):
     within: tuple[int, ...] = ()
     """The indexes of the facts in `some` whose keys include the class."""
 
-    def text(self) -> ir.Expr:
-        """The keys, from after the opening quote."""
-        if self.keys[0] is ANY_STRING:
-            return _ANY_KEY
-        shapes = [each for each in self.keys if isinstance(each, String)]
-        texts = [strings.text(each, canonical=True, opened=True) for each in shapes]
-        return texts[0] if len(texts) == 1 else ir.either(texts)
+
+_ANY_OTHER_KEY = KeyClass((ANY_STRING,), ANYTHING, True)
 
 
 def named_keys(shape: Object) -> dict[str, bool]:
     """Every key that the shape mentions, and whether it keeps its place in this order."""
     names = dict(shape.declared)
-    for mentioned in (shape.members, *(each.skipped for each in shape.every + shape.some)):
+    mentions: list[Mapping[str, object]] = [shape.members]
+    for entries in shape.every + shape.some:
+        mentions.append(entries.skipped)
+    for mentioned in mentions:
         if not names.keys() >= mentioned.keys():
             names |= {key: False for key in mentioned if key not in names}
     if not names.keys() >= shape.required:
@@ -51,7 +46,17 @@ def named_keys(shape: Object) -> dict[str, bool]:
     return names
 
 
-def value_of(shape: Object, key: str, context: Context) -> Node:
+def named_values(shape: Object, names: Mapping[str, bool], context: Context) -> dict[str, Node]:
+    """The values that each of these keys may have."""
+    members = shape.members
+    # Mostly each key is declared, and has no rule but its own.
+    is_plain = len(members) == len(names) == len(shape.declared)
+    for entries in shape.every:
+        is_plain = is_plain and entries.skipped is members
+    return dict(members) if is_plain else {key: _value_of(shape, key, context) for key in names}
+
+
+def _value_of(shape: Object, key: str, context: Context) -> Node:
     logic = context.logic
     if (
         key in shape.declared
@@ -69,7 +74,12 @@ def _is_open(shape: Object, context: Context) -> bool:
 def key_classes(shape: Object, context: Context) -> list[KeyClass]:
     """The keys other than `named_keys` that may appear."""
     logic = context.logic
-    classes = [KeyClass((ANY_STRING,), ANYTHING, _is_open(shape, context))]
+    is_open = _is_open(shape, context)
+    if not (shape.every or shape.some):
+        return [_ANY_OTHER_KEY] if is_open else []
+    if not shape.some and any(e.keys is ANYTHING and e.value is NOTHING for e in shape.every):
+        return []  # As under `additionalProperties: false`.
+    classes = [KeyClass((ANY_STRING,), ANYTHING, is_open)]
     for index, entries in enumerate(shape.every + shape.some, -len(shape.every)):
         split = []
         for each in classes:

@@ -13,6 +13,19 @@ UNDECLARED = 9999
 
 TYPE_NAMES = frozenset(["null", "boolean", "integer", "number", "string", "array", "object"])
 
+CONSTRAINT = "x-grammarx"
+"""A stored constraint, which governs the value of a string."""
+FIELDS = "x-grammarx-fields"
+"""At the root only: a stored constraint for each of some JSON pointers into the value."""
+PATTERN_SYNTAX = "x-grammarx-syntax"
+"""The syntax and flags of the `pattern` beside it, if that is not ECMA-262."""
+FORMAT = "x-grammarx-format"
+"""A pattern for the whole string, which takes the place of the `format` beside it."""
+NUMERAL = "x-grammarx-numeral"
+"""A schema for the number that a string spells."""
+FINITE = "x-grammarx-finite"
+"""No number anywhere in the value is too long for Python to read, or reads as infinity."""
+
 _DRAFT_URI = re.compile(r"https?://json-schema\.org/(?:draft-0(\d)|draft/(2019|2020)-\d\d)/")
 
 
@@ -56,6 +69,10 @@ def _is_dependencies(value: Any) -> bool:
     return type(value) is dict and all(_is_names(v) for v in value.values() if type(v) is list)
 
 
+def _is_syntax(value: Any) -> bool:
+    return type(value) is str and re.fullmatch("rust|python(/[aimsx]+)?", value) is not None
+
+
 def _either(first: Form, second: Form) -> Form:
     return Form(
         f"{first.description}, or {second.description}",
@@ -78,7 +95,18 @@ _ITEMS = Form(
     lambda value: value if type(value) is list else (value,),
 )
 
+_STORED = Form("what a constraint's to_json() gives", lambda value: type(value) in (str, dict))
+
 _DRAFT_4 = {
+    CONSTRAINT: _STORED,
+    FIELDS: Form(
+        "an object whose values are stored constraints",
+        lambda value: type(value) is dict and all(map(_STORED.fits, value.values())),
+    ),
+    PATTERN_SYNTAX: Form('"rust" or "python", and any flags, as in "python/im"', _is_syntax),
+    FORMAT: _STRING,
+    NUMERAL: _SCHEMA,
+    FINITE: _BOOLEAN,
     "$ref": _STRING,
     "$defs": _SCHEMA_MAP,
     "definitions": _SCHEMA_MAP,
@@ -153,7 +181,7 @@ FORMS: dict[int, dict[str, Form]] = {
 }
 
 ASSERTIONS = {
-    draft: frozenset(forms) - {"$defs", "definitions", "$anchor", "$dynamicAnchor"}
+    draft: frozenset(forms) - {"$defs", "definitions", "$anchor", "$dynamicAnchor", FIELDS}
     for draft, forms in FORMS.items()
 }
 """Per draft, the keywords that can make an instance invalid."""

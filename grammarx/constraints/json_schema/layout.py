@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from grammarx.engine import ir
+from grammarx.engine.memo import memoize
 
 Whitespace = str | int
 
@@ -31,14 +31,22 @@ class Layout(NamedTuple):
     link: ir.Expr
 
 
-@lru_cache(maxsize=512)
-def layout(whitespace: Whitespace, level: int) -> Layout:
-    """The punctuation of a container inside `level` others."""
+@memoize
+def layout(
+    whitespace: Whitespace, level: int, key_quote: bytes = b'"', padding: int | None = 0
+) -> Layout:
+    """The punctuation of a container inside `level` others.
+
+    The whitespace "padding" allows up to `padding` blanks in every gap.
+    """
     none, space = ir.EMPTY, ir.literal(b" ")
     inside_empty = before_mark = after_opener = after_comma = after_colon = before_closer = none
     if whitespace == "flexible":
         inside_empty = after_opener = after_comma = after_colon = before_closer = _FLEXIBLE
         before_mark = _INLINE
+    elif whitespace == "padding":
+        inside_empty = after_opener = after_comma = after_colon = before_closer = blanks(padding)
+        before_mark = blanks(padding)
     elif whitespace == "spaced":
         after_comma = after_colon = space
     elif isinstance(whitespace, int):
@@ -55,7 +63,12 @@ def layout(whitespace: Whitespace, level: int) -> Layout:
         )
 
     link = ir.concat([before_mark, ir.literal(b":"), after_colon])
-    return Layout(brackets(b"[", b"]", none), brackets(b"{", b"}", ir.literal(b'"')), link)
+    return Layout(brackets(b"[", b"]", none), brackets(b"{", b"}", ir.literal(key_quote)), link)
+
+
+@memoize
+def blanks(most: int | None) -> ir.Expr:
+    return ir.repeat(ir.byte_set(b" \t\r\n"), 0, most)
 
 
 def _new_line(indent: int) -> ir.Expr:

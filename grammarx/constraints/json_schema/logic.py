@@ -270,20 +270,32 @@ class Logic:
     def _outside_object(self, shape: Object, other: Object) -> Iterator[Object]:
         for least, most in lengths_outside(other.least, other.most):
             yield Object(least=least, most=most)
-        for key in dict.fromkeys([*sorted(other.required), *other.members]):
+        # A piece that keeps the tags of `other` is not split again by a branch with other tags.
+        tags = {key: node for key, node in other.members.items() if self._is_tag(node)}
+        kept: dict[str, Node] = {}
+        for key in dict.fromkeys([*tags, *sorted(other.required), *other.members]):
             node = other.members.get(key, ANYTHING)
             wrong = NOTHING if node is shape.members.get(key) else self.negation(node)
+            present = other.required.intersection(kept)
             if key in other.required:
-                yield Object({key: wrong})
+                yield Object(kept | {key: wrong}, present)
             elif wrong is not NOTHING:
-                yield Object({key: wrong}, frozenset([key]))
+                yield Object(kept | {key: wrong}, present | {key})
+            if key in tags:
+                kept = kept | {key: node}
         for entries in other.every:
             if entries.value is not ANYTHING and not any(entries is own for own in shape.every):
-                yield Object(some=(entries._replace(value=self.negation(entries.value)),))
+                yield Object(kept, some=(entries._replace(value=self.negation(entries.value)),))
         for entries in other.some:
-            yield Object(
-                every=(entries._replace(value=self.negation(entries.value), declares=False),)
-            )
+            failing = entries._replace(value=self.negation(entries.value), declares=False)
+            yield Object(kept, every=(failing,))
+
+    def _is_tag(self, node: Node) -> bool:
+        """Whether it allows just one string."""
+        shapes = self.shapes_if_known(node) if node.is_flat else None
+        if not shapes or len(shapes) > 1:
+            return False
+        return isinstance(shapes[0], String) and len(shapes[0].values or ()) == 1
 
     def value_of(self, shape: Object, key: str, sure: bool) -> Node:
         """Values that are surely allowed under a key or, without `sure`, all that may be."""

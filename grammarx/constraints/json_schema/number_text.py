@@ -6,15 +6,21 @@ is only allowed where there is no step, and between bounds only in scientific fo
 
 from __future__ import annotations
 
+import sys
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
 
 from grammarx.constraints.json_schema import numbers
+from grammarx.constraints.json_schema.escapes import decoded
 from grammarx.constraints.json_schema.shapes import ANY_NUMBER, Cut, Exact, Number
+from grammarx.constraints.json_schema.text import JSON, Spelling
 from grammarx.engine import ir
+from grammarx.engine.memo import memoize
 
 _MAX_EXPONENT = 308
 """Beyond this, a parser that uses doubles gives infinity or zero."""
+_MAX_INTEGER_LENGTH = 4300
+"""Python and pydantic refuse to read more."""
 _MAX_REMAINDERS = 100_000
 _MAX_LISTED_MULTIPLES = 2000
 
@@ -33,13 +39,14 @@ _POINT, _MINUS, _E = ir.literal(b"."), ir.literal(b"-"), ir.byte_set(b"eE")
 _SIGN = _optional(_MINUS)
 _FRACTION = _optional(_POINT, _DIGIT, _DIGITS)
 _ZERO_FRACTION = _optional(_POINT, _ZERO, _ZEROS)
-_ONE_SPELLING = ir.minus(
-    ir.concat([_SIGN, _DIGITS, _optional(_POINT, _DIGITS, _NONZERO)]), ir.literal(b"-0")
+_SHORT_FRACTION = _optional(_POINT, ir.either([_ZERO, ir.concat([_DIGITS, _NONZERO])]))
+_CANONICAL = ir.minus(
+    ir.concat([_SIGN, _DIGITS, _SHORT_FRACTION]), ir.concat([_MINUS, _ZERO, _ZERO_FRACTION])
 )
 
 
 def text(shape: Number, canonical: bool) -> ir.Expr:
-    """The shape's numbers. If `canonical`, each has one spelling."""
+    """The shape's numbers. If `canonical`, each has one spelling, but 1 may also be 1.0."""
     if shape.values is not None:
         if canonical or shape.whole:
             return ir.either(list(map(ir.literal, listed(shape))))
@@ -52,10 +59,24 @@ def text(shape: Number, canonical: bool) -> ir.Expr:
                 f"{_decimal(step).decode()} has too many significant digits; use a rounder "
                 f"number, or bounds that leave at most {_MAX_LISTED_MULTIPLES:,} multiples"
             )
-    expr = _unlisted(shape._replace(step_site=None, excluded=frozenset()), not shape.excluded)
+    build = _finite if shape.finite else _unlisted
+    bare = shape._replace(step_site=None, excluded=frozenset(), finite=False)
+    expr = build(bare, not shape.excluded)
     if shape.excluded:
         expr = ir.minus(expr, ir.either(list(map(_every_spelling, sorted(shape.excluded)))))
-    return ir.both([expr, _ONE_SPELLING]) if canonical else expr
+    return ir.both([expr, _CANONICAL]) if canonical else expr
+
+
+@dataclass(frozen=True)
+class Numerals:
+    """The strings that spell a number of one of these shapes, as a language."""
+
+    shapes: tuple[Number, ...]
+    plainly_spelled = True
+
+    def body(self, canonical: bool, sure: bool, spelling: Spelling = JSON) -> ir.Expr:
+        numerals = ir.either([text(shape, canonical=False) for shape in self.shapes])
+        return numerals if canonical else decoded(numerals, spelling)
 
 
 def listed(shape: Number) -> list[bytes]:
@@ -91,7 +112,7 @@ def _every_spelling(value: Exact) -> ir.Expr:
     return ir.concat([ir.EMPTY if value else _SIGN, ir.literal(_decimal(value)), zeros])
 
 
-@lru_cache(maxsize=1024)
+@memoize
 def _unlisted(shape: Number, exponents: bool) -> ir.Expr:
     if shape == ANY_NUMBER and exponents:
         exponent = _optional(_E, _exponents(-_MAX_EXPONENT, _MAX_EXPONENT))
@@ -112,6 +133,48 @@ def _unlisted(shape: Number, exponents: bool) -> ir.Expr:
     if shape.step and (step := numbers.step_of(shape)) and (step != 1 or not shape.whole):
         expr = ir.both([expr, _multiples(step)])
     return ir.minus(expr, ir.either(list(map(_multiples, off_steps)))) if off_steps else expr
+
+
+@memoize
+def _finite(shape: Number, exponents: bool) -> ir.Expr:
+    """Without the texts that Python refuses as too long, or reads as infinity or a false zero."""
+    if shape.whole:
+        if shape.low and shape.high:
+            return _unlisted(shape, exponents)
+        readable = ir.either(
+            [
+                ir.concat([_SIGN, _ZERO]),
+                _up_to_digits(_MAX_INTEGER_LENGTH),
+                ir.concat([_MINUS, _up_to_digits(_MAX_INTEGER_LENGTH - 1)]),
+            ]
+        )
+    else:
+        readable = _doubles()
+    if exponents and shape in (ANY_NUMBER, Number(whole=True)):
+        return readable
+    return ir.both([_unlisted(shape, exponents), readable])
+
+
+def _up_to_digits(count: int) -> ir.Expr:
+    return ir.concat([_NONZERO, ir.repeat(_DIGIT, 0, count - 1)])
+
+
+@memoize
+def _doubles() -> ir.Expr:
+    """The more digits before the point, the less is left for the exponent."""
+    fraction = _optional(_POINT, ir.repeat(_DIGIT, 1, _MAX_EXPONENT))
+    options = [
+        ir.concat(
+            [
+                ir.either([_ZERO, _up_to_digits(digits)]),
+                fraction,
+                _optional(_E, _exponents(-_MAX_EXPONENT, _MAX_EXPONENT - digits)),
+            ]
+        )
+        for digits in (1, 20, _MAX_EXPONENT)
+    ]
+    largest = _scientific((10**_MAX_EXPONENT, False), (Fraction(repr(sys.float_info.max)), True))
+    return ir.concat([_SIGN, ir.either([*options, largest])])
 
 
 def _mirror(cut: Cut | None) -> Cut | None:
@@ -208,7 +271,7 @@ def _same_length(low: bytes, high: bytes) -> ir.Expr:
     return ir.concat([ir.literal(low[:shared]), ir.either(options)])
 
 
-@lru_cache(maxsize=256)
+@memoize
 def _exponents(first: int, last: int) -> ir.Expr:
     first, last = max(first, -_MAX_EXPONENT), min(last, _MAX_EXPONENT)
     padding = _optional(_ZERO)
@@ -244,7 +307,7 @@ def _scientific(low: Cut, high: Cut | None) -> ir.Expr:
     )
 
 
-@lru_cache(maxsize=256)
+@memoize
 def _mantissas(low: Cut, high: Cut) -> ir.Expr:
     return _magnitudes(low, high, whole=False)
 
@@ -269,7 +332,7 @@ def _remainders(step: Exact) -> int:
     return modulus * (max(places, 0) + 1)
 
 
-@lru_cache(maxsize=64)
+@memoize
 def _multiples(step: Exact) -> ir.Expr:
     """Every spelling without an exponent of the multiples, and some texts that are no numbers."""
     modulus, places = _scale(step)

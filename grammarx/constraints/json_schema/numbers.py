@@ -26,6 +26,7 @@ def intersect(a: Number, b: Number) -> Number | None:
         a.off_steps | b.off_steps,
         excluded=a.excluded | b.excluded,
         step_site=a.step_site or b.step_site,
+        finite=a.finite or b.finite,
     )
     if shape.low and shape.high and shape.low >= shape.high:
         return None

@@ -11,33 +11,39 @@ from dataclasses import replace
 from itertools import product
 
 from grammarx.constraints.json_schema.containers import Context
-from grammarx.constraints.json_schema.keys import KeyClass, key_classes, named_keys, value_of
+from grammarx.constraints.json_schema.keys import KeyClass, key_classes, named_keys, named_values
 from grammarx.constraints.json_schema.logic import Logic
-from grammarx.constraints.json_schema.shapes import Entries, Node, Object
-from grammarx.constraints.json_schema.text import spell
+from grammarx.constraints.json_schema.shapes import NOTHING, Entries, Node, Object
 from grammarx.engine import ir
 
 
 def object_rules(shape: Object, context: Context) -> Iterator[int]:
     logic, layout, keeps_order = context.logic, context.layout, not context.options.any_order
-    names, classes = named_keys(shape), key_classes(shape, context)
+    notation, names, classes = context.notation, named_keys(shape), key_classes(shape, context)
+    if notation.repeats_keys and classes:
+        if not names and shape.every:
+            raise shape.every[0].site.unsupported(
+                "this format repeats each key in a closing tag, so keys must be declared; "
+                "list them in properties"
+            )
+        classes = []
     for case, pending in _cases(shape, names, logic):
         if case.most is not None and case.least > case.most:
             continue
+        values = named_values(case, names, context)
+        if notation.style.excludes:
+            values |= dict.fromkeys(notation.excluded_keys(names), NOTHING)
+        spelled, value_rule, required = notation.key, context.value_rule, case.required
         members = [
-            (
-                spell(key)[1:],
-                context.rule(value_of(case, key, context)),
-                key in case.required,
-                ordered and keeps_order,
-            )
+            (spelled(key), value_rule(values[key], key), key in required, ordered and keeps_order)
             for key, ordered in names.items()
         ]
-        for chosen in product(*(_classes_for(shape, fact, classes, logic) for fact in pending)):
-            logic.spend(len(members) // 4 + 8 * len(chosen) if shape.some else 0)
+        for chosen in product(*[_classes_for(shape, fact, classes, logic) for fact in pending]):
+            if shape.some:
+                logic.spend(len(members) // 4 + 8 * len(chosen))
             others = []
             for index, each in enumerate(classes):
-                facts = [shape.some[f] for f, c in zip(pending, chosen, strict=True) if c == index]
+                facts = [shape.some[pending[at]] for at, c in enumerate(chosen) if c == index]
                 others += _others(case, each, facts, context)
             yield context.grammar.collection(
                 *layout.object, layout.link, members, others, case.least, case.most
@@ -48,9 +54,9 @@ def _cases(
     shape: Object, names: dict[str, bool], logic: Logic
 ) -> list[tuple[Object, tuple[int, ...]]]:
     """Each way to meet the facts in `some` by named keys, and the facts left for other keys."""
-    cases: list[tuple[Object, tuple[int, ...]]] = [
-        (replace(shape, some=()) if shape.some else shape, ())
-    ]
+    if not shape.some:
+        return [(shape, ())]
+    cases: list[tuple[Object, tuple[int, ...]]] = [(replace(shape, some=()), ())]
     for fact, entries in enumerate(shape.some):
         keys = [
             key
@@ -92,10 +98,12 @@ def _others(
     shape: Object, keys: KeyClass, facts: list[Entries], context: Context
 ) -> list[tuple[ir.Expr, int | None, bool]]:
     """The kernel's classes for these keys, some entry of which must meet each of the facts."""
-    logic, text = context.logic, keys.text()
+    logic, text = context.logic, context.notation.keys(keys.keys)
+    if not facts:
+        return [(text, context.value_rule(keys.value, None), False)]
     selective = {each.value: each for each in facts if not _implies(keys.value, each.value, logic)}
     if not selective:
-        return [(text, context.rule(keys.value), bool(facts))]
+        return [(text, context.value_rule(keys.value, None), True)]
     first, *more = selective.values()
     if more or shape.least > len(shape.required) + 1:
         raise first.site.unsupported(
@@ -103,4 +111,7 @@ def _others(
             "use anyOf, or tell the branches apart by a required property"
         )
     special = logic.all_of(keys.value, first.value)
-    return [(text, context.rule(special), True), (text, context.rule(keys.value), False)]
+    return [
+        (text, context.value_rule(special, None), True),
+        (text, context.value_rule(keys.value, None), False),
+    ]

@@ -1,65 +1,309 @@
-"""Python types as schemas, and JSON text as their instances. Importing this loads pydantic."""
+"""Python types as schemas, and JSON text as their instances. Importing this loads pydantic.
+
+A type means what pydantic enforces, which is its core schema. Pydantic's generator walks that, and
+gives names, descriptions and custom hooks; this subclass adds the rules that it would leave out.
+"""
 
 from __future__ import annotations
 
-import math
-from typing import Any
+from collections.abc import Iterable
+from copy import deepcopy
+from enum import Flag
+from functools import partial, reduce
+from itertools import combinations
+from operator import or_
+from typing import Any, cast
 
 import pydantic
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import core_schema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, SkipJsonSchema, WithJsonSchema
+from pydantic_core import to_jsonable_python
 
-from grammarx.constraints.json_schema import type_patterns
-from grammarx.errors import InvalidConstraintError, NoValidOutputError
+from grammarx.constraints.base import Constraint
+from grammarx.constraints.json_schema import source, type_patterns, type_scalars
+from grammarx.constraints.json_schema.core_schemas import (
+    IS_UNTYPED,
+    MORE_RULES,
+    Core,
+    Rewriter,
+    as_key,
+    checks_of,
+    walk,
+)
+from grammarx.constraints.json_schema.keywords import ASSERTIONS, CONSTRAINT, FINITE, UNDECLARED
+from grammarx.constraints.json_schema.type_scalars import matching, narrowed
+from grammarx.errors import InvalidConstraintError, NoValidOutputError, UnsupportedError
 
-_AS_STRINGS = {
-    "int": "^(0|-?[1-9][0-9]*)$",
-    "float": type_patterns.FIXED_POINT,
-    "decimal": type_patterns.FIXED_POINT,
-    "bool": "^(true|false)$",
-}
-_BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
-_LARGEST_DOUBLE = 1e308
-
-
-def _matching(schema: JsonSchemaValue, *patterns: str) -> JsonSchemaValue:
-    for pattern in patterns:
-        if schema.setdefault("pattern", pattern) != pattern:
-            schema.setdefault("allOf", []).append({"pattern": pattern})
-    return schema
-
-
-def _as_double(number: JsonSchemaValue, finite: bool) -> JsonSchemaValue:
-    """Pydantic rounds to a double first, which may land on an exclusive bound or on infinity."""
-    for inclusive, exclusive, sign in (
-        ("minimum", "exclusiveMinimum", -1),
-        ("maximum", "exclusiveMaximum", 1),
-    ):
-        if bound := number.get(exclusive):
-            number.setdefault(inclusive, math.nextafter(bound, -sign * math.inf))
-        elif finite and exclusive not in number:
-            number.setdefault(inclusive, sign * _LARGEST_DOUBLE)
-    return number
+_HOOKS = "pydantic_js_annotation_functions"
+_EXTRA = "pydantic_js_extra"
+_MAX_FLAGS = 10
+"""Up to this many, every combination of a `Flag`'s members is listed."""
+_NO_VALUE: JsonSchemaValue = {"not": {}}
+_SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 
 
-def _fixed_point(digits: int | None, places: int) -> JsonSchemaValue:
-    rules: JsonSchemaValue = {"multipleOf": float(f"1e-{places}")}
-    if digits is not None:
-        bound = 10 ** (digits - places)
-        rules |= {"exclusiveMinimum": -bound, "exclusiveMaximum": bound}
-    return rules
+def _annotations(schema: Core, kind: Any) -> list[Any]:
+    """The metadata of `Annotated` that has a say in the JSON Schema here, and is of this kind."""
+    owners = (
+        getattr(hook, "__self__", None) for hook in schema.get("metadata", {}).get(_HOOKS, ())
+    )
+    return [owner for owner in owners if isinstance(owner, kind)]
+
+
+def _without_annotations(schema: Core, kind: Any) -> Core:
+    metadata = schema["metadata"]
+    hooks = [
+        hook for hook in metadata[_HOOKS] if not isinstance(getattr(hook, "__self__", None), kind)
+    ]
+    return {**schema, "metadata": {**metadata, _HOOKS: hooks}}
+
+
+def _types_of(schema: JsonSchemaValue) -> set[str]:
+    """The types that it names at its top. An integer counts as a number."""
+    names = (each.get("type") for each in (schema, *schema.get("anyOf", ())))
+    return {"number" if name == "integer" else name for name in names if isinstance(name, str)}
+
+
+def _describe_alike(given: JsonSchemaValue, own: JsonSchemaValue) -> bool:
+    """If not, the user's schema is of another form of input, which a validator converts."""
+    return not _types_of(given) or not _types_of(given).isdisjoint(_types_of(own))
+
+
+def _add_extra(extra: Any, schema: JsonSchemaValue) -> None:
+    """Apply a `json_schema_extra`. A rule that it overwrites is still one that pydantic checks."""
+    rules = deepcopy({key: schema[key] for key in schema if key in ASSERTIONS[UNDECLARED]})
+    if callable(extra):
+        extra(schema)
+    else:
+        schema.update(to_jsonable_python(extra))
+    if any(schema.get(key) != rules[key] for key in rules) and _describe_alike(schema, rules):
+        schema["allOf"] = [*schema.get("allOf", ()), rules]
 
 
 class _Generator(GenerateJsonSchema):
-    """Adds what pydantic demands of an instance, but leaves out of its schemas."""
+    def generate(self, schema: Any, mode: Any = "validation") -> JsonSchemaValue:
+        self._rewriter = Rewriter(schema, lambda: self._config.config_dict)
+        result = super().generate(schema, mode)
+        _refuse_lost_constraints(schema, result)
+        return result | {FINITE: True}
 
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
-        result = super().generate_inner(schema)
-        if pattern := type_patterns.OWN_FORMATS.get(str(result.get("format"))):
-            result.setdefault("pattern", pattern)
+        if constraints := _annotations(schema, Constraint):
+            # They come last, so that no other annotation replaces them.
+            result = self.generate_inner(_without_annotations(schema, Constraint))
+            for constraint in constraints:
+                result = constraint.__get_pydantic_json_schema__(schema, lambda _, r=result: r)
+            return result
+        if schema["type"] == "definition-ref" and "ref" in schema:
+            # Pydantic takes an alias of a recursive model for a loop.
+            schema = {
+                "type": "chain",
+                "steps": [{**schema, "metadata": {}}],
+                "ref": schema["ref"],
+                "metadata": schema.get("metadata", {}),
+            }
+            del schema["steps"][0]["ref"]
+        if extra := schema.get("metadata", {}).get(_EXTRA):
+            schema = schema | {
+                "metadata": schema["metadata"] | {_EXTRA: partial(_add_extra, extra)}
+            }
+        result = super().generate_inner(self._rewriter.with_checks_inside(schema))
+        if _annotations(schema, WithJsonSchema):
+            result = self._with_own_rules(result, schema)
+        if result.get("type") == "string":
+            result = self._string_rules(result, schema)
         return result
 
-    def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
+    def _with_own_rules(self, given: JsonSchemaValue, schema: Core) -> JsonSchemaValue:
+        """A schema that the user gives replaces the description, but not what pydantic checks."""
+        if schema["type"] in ("function-before", "function-wrap", "function-plain"):
+            return given
+        try:
+            own = self.generate_inner(_without_annotations(schema, WithJsonSchema))
+        except pydantic.PydanticInvalidForJsonSchema:
+            return given
+        return narrowed(given, own) if _describe_alike(given, own) else given
+
+    def _string_rules(self, result: JsonSchemaValue, schema: Core) -> JsonSchemaValue:
+        if "pattern" not in result and (
+            own := type_patterns.OWN_FORMATS.get(str(result.get("format")))
+        ):
+            return matching(result, own)
+        if result.get("format") == "zoneinfo":
+            return type_scalars.time_zone(result)
+        if result.get("format") == "password":
+            # A secret's hook describes its string afresh, without the checks that were moved there.
+            for check in checks_of(schema):
+                result = narrowed(result, _sizes(check.rules, "string"))
+        return result
+
+    def _leaf(self, schema: Core, describe: Any) -> JsonSchemaValue:
+        """Describe the leaf under its own rules, and under each set that was moved into it."""
+        bare = {key: schema[key] for key in ("type", "tz_constraint") if key in schema}
+        return narrowed(
+            describe(schema), *(describe(bare | each) for each in schema.get(MORE_RULES, ()))
+        )
+
+    def int_schema(self, schema: Any) -> JsonSchemaValue:
+        number = self._leaf(schema, type_scalars.integer)
+        return type_scalars.quoted(number) if schema.get("is_quoted") else number
+
+    def float_schema(self, schema: Any) -> JsonSchemaValue:
+        number = self._leaf(schema, type_scalars.double)
+        return type_scalars.quoted(number) if schema.get("is_quoted") else number
+
+    def decimal_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._leaf(schema, type_scalars.decimal)
+
+    def fraction_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._leaf(schema, type_scalars.fraction)
+
+    def complex_schema(self, schema: Any) -> JsonSchemaValue:
+        return {"type": "string", "pattern": type_patterns.COMPLEX}
+
+    def date_schema(self, schema: Any) -> JsonSchemaValue:
+        date = {"type": "string", "format": "date"}
+        return self._leaf(schema, lambda core: matching(date, *type_patterns.moment_bounds(core)))
+
+    def time_schema(self, schema: Any) -> JsonSchemaValue:
+        is_strict = schema.get("strict", self._config.strict)
+        return self._leaf(schema, lambda core: type_scalars.moment(core, is_strict))
+
+    datetime_schema = time_schema
+
+    def timedelta_schema(self, schema: Any) -> JsonSchemaValue:
+        is_strict = schema.get("strict", self._config.strict)
+        as_number = self._config.ser_json_timedelta == "float"
+        return self._leaf(schema, lambda core: type_scalars.duration(core, is_strict, as_number))
+
+    def enum_schema(self, schema: Any) -> JsonSchemaValue:
+        members = schema["members"]
+        is_whole_flag = issubclass(schema["cls"], Flag) and members == list(schema["cls"])
+        if is_whole_flag and len(members) <= _MAX_FLAGS:
+            sets = (
+                each for size in range(len(members)) for each in combinations(members, size + 1)
+            )
+            schema = schema | {"members": [schema["cls"](0), *(reduce(or_, each) for each in sets)]}
+        return super().enum_schema(schema)
+
+    def uuid_schema(self, schema: Any) -> JsonSchemaValue:
+        result = super().uuid_schema(schema)
+        if version := schema.get("version"):
+            layout = f"^x{{8}}-x{{4}}-{version}x{{3}}-[89abAB]x{{3}}-x{{12}}$"
+            result["pattern"] = layout.replace("x", "[0-9a-fA-F]")
+        return result
+
+    def url_schema(self, schema: Any) -> JsonSchemaValue:
+        more = (type_scalars.url(schema | each) for each in schema.get(MORE_RULES, ()))
+        return narrowed(type_scalars.url(schema), *more)
+
+    multi_host_url_schema = url_schema
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        config = self._config.config_dict
+        defaults = {name[4:]: value for name, value in config.items() if name.startswith("str_")}
+        steps = [schema if schema.get(IS_UNTYPED) else defaults | schema]
+        steps += [
+            defaults | each if "type" in each else each for each in schema.get(MORE_RULES, ())
+        ]
+        result = narrowed({"type": "string"}, *map(self._string_step, steps))
+        # Rules hold of the text as it is written, so it must not change before they see it.
+        for index, step in enumerate(steps):
+            is_checked = [each.get("min_length") or "pattern" in each for each in steps]
+            if step.get("strip_whitespace") and any(is_checked[index:]):
+                result = matching(result, type_patterns.STRIPPED)
+            for name, unchanged in type_patterns.UNCHANGED_BY.items():
+                if step.get(name) and any(
+                    each.keys() & {"pattern", "max_length"} for each in steps[index + 1 :]
+                ):
+                    result = matching(result, unchanged)
+        return result
+
+    def _string_step(self, step: Core) -> JsonSchemaValue:
+        result = _sizes(step, "string")
+        if "pattern" in step:
+            result |= type_scalars.pattern(
+                step["pattern"], step.get("regex_engine") or self._config.regex_engine
+            )
+        return matching(result, type_patterns.ASCII) if step.get("ascii_only") else result
+
+    def bytes_schema(self, schema: Any) -> JsonSchemaValue:
+        encoding = self._config.config_dict.get("val_json_bytes", "utf8")
+        result = self._leaf(schema, lambda core: type_scalars.binary(core, encoding))
+        steps = [each for each in schema.get(MORE_RULES, ()) if "type" in each]
+        return narrowed(
+            {"type": "string", "format": "binary"}, result, *map(self._string_step, steps)
+        )
+
+    def json_schema(self, schema: Any) -> JsonSchemaValue:
+        """`Json[T]` is a string that holds JSON, so the schema of T governs it."""
+        content = self._rewriter.standing_alone(schema.get("schema") or {"type": "any"})
+        text = source.write(_Generator().generate(content))
+        stored: dict[str, Any] = {"type": "json_schema", "schema": text, "whitespace": "flexible"}
+        stored |= {"any_order": False, "extra_keys": False, "left_out": ["whitespace"]}
+        return super().json_schema(schema) | {CONSTRAINT: {"grammarx": 2, "constraint": stored}}
+
+    def _sized(self, result: JsonSchemaValue, schema: Core) -> JsonSchemaValue:
+        return narrowed(
+            result,
+            *(_sizes(each, result["type"]) for each in (schema, *schema.get(MORE_RULES, ()))),
+        )
+
+    def list_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._sized(super().list_schema(schema), schema)
+
+    deque_schema = list_schema
+
+    def tuple_schema(self, schema: Any) -> JsonSchemaValue:
+        unsized = {key: value for key, value in schema.items() if not key.endswith("_length")}
+        return self._sized(super().tuple_schema(cast(Any, unsized)), schema)
+
+    def named_tuple_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._sized(super().named_tuple_schema(schema), schema)
+
+    def typed_dict_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._sized(super().typed_dict_schema(schema), schema)
+
+    def set_schema(self, schema: Any) -> JsonSchemaValue:
+        items = self._leaves(schema.get("items_schema"), self._rewriter.hashable)
+        result = self._sized({"type": "array", "uniqueItems": True, "items": items}, schema)
+        return self._counted_once(result, schema, "items", ([True, 1], [False, 0]))
+
+    frozenset_schema = set_schema
+
+    def dict_schema(self, schema: Any) -> JsonSchemaValue:
+        values = self.generate_inner(schema.get("values_schema") or {"type": "any"})
+        values = {key: value for key, value in values.items() if key != "title"}
+        result = {"type": "object", "additionalProperties": values or True}
+        keys = self._leaves(schema.get("keys_schema"), as_key)
+        result = result if keys == {"type": "string"} else result | {"propertyNames": keys}
+        equal_keys = ["true", "True", "1"], ["false", "False", "0"]
+        return self._counted_once(self._sized(result, schema), schema, "propertyNames", equal_keys)
+
+    frozendict_schema = ordered_dict_schema = counter_schema = dict_schema
+
+    def _counted_once(
+        self, result: JsonSchemaValue, schema: Core, keyword: str, groups: Iterable[list[Any]]
+    ) -> JsonSchemaValue:
+        """Python takes True for 1, so under a minimum length only one of each group may appear."""
+        least = max(each.get("min_length") or 0 for each in (schema, *schema.get(MORE_RULES, ())))
+        if least < 2:
+            return result
+        members = schema.get("items_schema") or schema.get("keys_schema") or {"type": "any"}
+        kinds = {part["type"] for part in walk(self._rewriter.standing_alone(members))}
+        # A key of any type is read as a string.
+        if kinds.isdisjoint({"bool", "any"} if keyword == "items" else {"bool"}):
+            return result
+        for group in groups:
+            others = combinations(group, len(group) - 1)
+            ways = [{keyword: {"not": {"enum": list(each)}}} for each in others]
+            result = narrowed(result, {"anyOf": ways})
+        return result
+
+    def _leaves(self, schema: Core | None, change: Any) -> JsonSchemaValue:
+        changed = self._rewriter.map_leaves(schema or {"type": "any"}, change)
+        return dict(_NO_VALUE) if changed is None else self.generate_inner(changed)
+
+    def tagged_union_schema(self, schema: Any) -> JsonSchemaValue:
         result = super().tagged_union_schema(schema)
         if "discriminator" in result:
             result["required"] = [result["discriminator"]["propertyName"]]
@@ -68,100 +312,71 @@ class _Generator(GenerateJsonSchema):
             result["anyOf"] = result.pop("oneOf")
         return result
 
-    def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
-        result = super().dict_schema(schema)
-        if "patternProperties" in result:
-            result["additionalProperties"] = False
-        if pattern := _AS_STRINGS.get(schema.get("keys_schema", {}).get("type", "")):
-            result["propertyNames"] = {"pattern": pattern}
+    def _named_required_fields_schema(self, named_required_fields: Any) -> JsonSchemaValue:
+        """Adds the fields that are required but hidden, and those that an `AliasPath` finds."""
+        plain, nested = [], []
+        for name, is_required, field in named_required_fields:
+            if is_required and _annotations(field["schema"], SkipJsonSchema):
+                field = {**field, "schema": _without_annotations(field["schema"], SkipJsonSchema)}
+            by_name = self._config.config_dict.keys() & {"populate_by_name", "validate_by_name"}
+            path = _alias_path(field)
+            if len(path) > 1 and not any(map(self._config.config_dict.get, by_name)):
+                nested.append(_at_path(path, self.generate_inner(field), is_required))
+            else:
+                plain.append((name, is_required, field))
+        result = super()._named_required_fields_schema(plain)
+        for each in nested:
+            [(key, inner)] = each["properties"].items()
+            result["properties"][key] = narrowed(result["properties"].get(key, {}), inner)
+            if each["required"] and key not in result.setdefault("required", []):
+                result["required"].append(key)
         return result
 
-    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
-        number, string = super().decimal_schema(schema)["anyOf"]
-        digits, places = schema.get("max_digits"), schema.get("decimal_places")
-        if digits is not None or places is not None:
-            splits = range((digits or 0) + 1) if places is None else [places]
-            return {**number, "anyOf": [_fixed_point(digits, each) for each in splits]}
-        if number != {"type": "number"}:
-            return _as_double(number, finite=True)
-        string |= {"pattern": type_patterns.FIXED_POINT}
-        return {"anyOf": [_as_double(number, finite=True), string]}
 
-    def float_schema(self, schema: core_schema.FloatSchema) -> JsonSchemaValue:
-        finite = not schema.get("allow_inf_nan", self._config.allow_inf_nan)
-        result = _as_double(super().float_schema(schema), finite)
-        if "multipleOf" in result:
-            # Pydantic's tolerance is absolute, and finer than the spacing of large doubles.
-            small = {"minimum": -4e6, "maximum": 4e6}
-            result["anyOf"] = [small, {"type": "integer", "minimum": -1e14, "maximum": 1e14}]
-        return result
+def _refuse_lost_constraints(core: Core, schema: JsonSchemaValue) -> None:
+    constraints = [each for part in walk(core) for each in _annotations(part, Constraint)]
+    # Each `Json[...]` around a constraint escapes it once more.
+    text = source.write(schema).replace("\\", "") if constraints else ""
+    for constraint in constraints:
+        if constraint.to_json().replace("\\", "") not in text:
+            raise UnsupportedError(
+                f"{constraint!r:.80} in Annotated cannot be enforced: a custom JSON schema or a "
+                "validator replaces the type around it; put the constraint outside that",
+                feature=CONSTRAINT,
+            )
 
-    def fraction_schema(self, schema: Any) -> JsonSchemaValue:
-        number, string = super().fraction_schema(schema)["anyOf"]
-        if number == {"type": "number"}:
-            string = _matching(string, type_patterns.OWN_FORMATS["fraction"])
-            return {"anyOf": [_as_double(number, finite=True), string]}
-        return _as_double(number, finite=True)
 
-    def complex_schema(self, schema: core_schema.ComplexSchema) -> JsonSchemaValue:
-        return _matching(super().complex_schema(schema), type_patterns.COMPLEX)
+def _sizes(rules: Core, kind: str) -> JsonSchemaValue:
+    return {
+        end + _SIZES[kind]: rules[f"{end}_length"]
+        for end in ("min", "max")
+        if rules.get(f"{end}_length") is not None
+    }
 
-    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
-        result = super().str_schema(schema)
-        result = _matching(result, *type_patterns.undisputed(result.get("pattern", "")))
-        strips = schema.get("strip_whitespace", self._config.str_strip_whitespace)
-        if strips and result.keys() & {"minLength", "pattern"}:
-            return _matching(result, type_patterns.STRIPPED)
-        return result
 
-    def bytes_schema(self, schema: core_schema.BytesSchema) -> JsonSchemaValue:
-        result = super().bytes_schema(schema)
-        encoding = self._config.config_dict.get("val_json_bytes", "utf8")
-        if encoding == "hex":
-            return _matching(result, type_patterns.HEX)
-        if encoding == "base64":
-            return result | {"format": "base64url"}
-        # The schema counts characters, and pydantic counts bytes.
-        return _matching(result, type_patterns.ASCII) if "maxLength" in result else result
+def _alias_path(field: Core) -> list[str | int]:
+    """The shortest of the paths at which pydantic looks for a field."""
+    alias = field.get("validation_alias")
+    if not isinstance(alias, list):
+        return []
+    return min(alias, key=len) if isinstance(alias[0], list) else alias
 
-    def date_schema(self, schema: core_schema.DateSchema) -> JsonSchemaValue:
-        return _matching(super().date_schema(schema), *type_patterns.moment_bounds(schema))
 
-    def time_schema(self, schema: core_schema.TimeSchema) -> JsonSchemaValue:
-        return _matching(super().time_schema(schema), *type_patterns.moment_bounds(schema))
-
-    def datetime_schema(self, schema: core_schema.DatetimeSchema) -> JsonSchemaValue:
-        result = super().datetime_schema(schema)
-        if schema.get("tz_constraint") == "naive":
-            result = {"type": "string", "pattern": type_patterns.NAIVE_DATETIME}
-        return _matching(result, *type_patterns.moment_bounds(schema))
-
-    def timedelta_schema(self, schema: Any) -> JsonSchemaValue:
-        result = super().timedelta_schema(schema)
-        seconds = {
-            key: schema[name].total_seconds() for name, key in _BOUNDS.items() if name in schema
-        }
-        if result["type"] == "string" and not seconds:
-            return _matching(result, type_patterns.DURATION)
-        if schema.get("strict", self._config.strict):
-            return result  # It takes no number.
-        plain = {"type": "number", "multipleOf": 0.001, "minimum": -1e12, "maximum": 1e12}
-        return plain | {"description": "A duration in seconds."} | seconds
-
-    def uuid_schema(self, schema: core_schema.UuidSchema) -> JsonSchemaValue:
-        result = super().uuid_schema(schema)
-        if version := schema.get("version"):
-            layout = f"^x{{8}}-x{{4}}-{version}x{{3}}-[89abAB]x{{3}}-x{{12}}$"
-            result["pattern"] = layout.replace("x", "[0-9a-fA-F]")
-        return result
-
-    def url_schema(self, schema: core_schema.UrlSchema) -> JsonSchemaValue:
-        pattern = type_patterns.url(schema.get("allowed_schemes"))
-        return _matching(super().url_schema(schema), pattern)
-
-    def multi_host_url_schema(self, schema: core_schema.MultiHostUrlSchema) -> JsonSchemaValue:
-        pattern = type_patterns.url(schema.get("allowed_schemes"))
-        return _matching(super().multi_host_url_schema(schema) | {"format": "uri"}, pattern)
+def _at_path(path: list[str | int], schema: JsonSchemaValue, is_required: bool) -> JsonSchemaValue:
+    for step in reversed(path):
+        if isinstance(step, str):
+            schema = {
+                "type": "object",
+                "properties": {step: schema},
+                "required": [step] * is_required,
+            }
+        else:
+            # An index from the end may mean any item.
+            items: JsonSchemaValue = (
+                {"items": schema} if step < 0 else {"prefixItems": [{}] * step + [schema]}
+            )
+            schema = {"type": "array", **items, "minItems": max(step + 1, -step) * is_required}
+    return schema
 
 
 class PythonType:
@@ -189,5 +404,11 @@ class PythonType:
             raise NoValidOutputError(
                 f"the output fits the type's schema, but its validators refuse it at {place}: "
                 f"{problem['msg']}; state the rule in the schema, or test it with check=",
+                text=text,
+            ) from cause
+        except TypeError as cause:  # As when a bound with no time zone meets a value with one.
+            raise NoValidOutputError(
+                f"the output fits the type's schema, but pydantic fails on it: {cause}; give each "
+                "member of a union its own rules",
                 text=text,
             ) from cause

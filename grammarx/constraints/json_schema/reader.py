@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from grammarx.constraints.json_schema import scalar_keywords, unevaluated
+from grammarx.constraints.json_schema import fields, scalar_keywords, unevaluated
 from grammarx.constraints.json_schema.document import Document, Resource, Schema, Site
-from grammarx.constraints.json_schema.keywords import ASSERTIONS
-from grammarx.constraints.json_schema.logic import Logic
+from grammarx.constraints.json_schema.keywords import (
+    ASSERTIONS,
+    CONSTRAINT,
+    FIELDS,
+    FINITE,
+    FORMAT,
+    NUMERAL,
+    PATTERN_SYNTAX,
+)
+from grammarx.constraints.json_schema.logic import CycleError, Logic
+from grammarx.constraints.json_schema.number_text import Numerals
 from grammarx.constraints.json_schema.one_of import exactly_one
 from grammarx.constraints.json_schema.scalar_keywords import count_range, read_pattern, read_values
 from grammarx.constraints.json_schema.shapes import (
     ANY_ARRAY,
+    ANY_INTEGER,
     ANY_NUMBER,
     ANY_OBJECT,
     ANY_SHAPES,
@@ -32,19 +43,21 @@ from grammarx.constraints.json_schema.shapes import (
     Shapes,
     String,
 )
-from grammarx.errors import InvalidConstraintError
+from grammarx.errors import InvalidConstraintError, LimitError
 
 _TYPES: dict[str, Shapes] = {
     "null": (Constant.NULL,),
     "boolean": (Constant.TRUE, Constant.FALSE),
-    "integer": (Number(whole=True),),
+    "integer": (ANY_INTEGER,),
     "number": (ANY_NUMBER,),
     "string": (ANY_STRING,),
     "array": (ANY_ARRAY,),
     "object": (ANY_OBJECT,),
 }
 _TYPE_NODES = {name: Node(shapes) for name, shapes in _TYPES.items()}
+_ONLY_TYPE = frozenset(["type"])
 _NON_OBJECTS = [shape for shape in ANY_SHAPES if shape is not ANY_OBJECT]
+_NON_STRINGS = [shape for shape in ANY_SHAPES if shape is not ANY_STRING]
 _EVERY_TYPE = [name for name in _TYPES if name != "integer"]
 
 _NUMERIC = frozenset(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"])
@@ -53,19 +66,23 @@ _TYPE_KEYWORDS = {
     "boolean": frozenset(),
     "integer": _NUMERIC,
     "number": _NUMERIC,
-    "string": frozenset(["minLength", "maxLength", "pattern", "format"]),
+    "string": frozenset(["minLength", "maxLength", "pattern", "format", FORMAT]),
     "array": frozenset(["items", "prefixItems", "minItems", "maxItems", "uniqueItems", "contains"]),
     "object": frozenset(
         ["properties", "patternProperties", "additionalProperties", "propertyNames", "required"]
     )
     | {"minProperties", "maxProperties"},
 }
-_LEAF = _NUMERIC | _TYPE_KEYWORDS["string"] | {"type", "enum", "const"}
+_LEAF = _NUMERIC | _TYPE_KEYWORDS["string"] | {"type", "enum", "const", PATTERN_SYNTAX}
+_LISTING = ("enum", "const")
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
+_OBJECT_SIZES = ("minProperties", "maxProperties")
 _UNEVALUATED = frozenset(["unevaluatedItems", "unevaluatedProperties"])
+_BESIDE_REFERENCE = frozenset(["$ref", CONSTRAINT, FINITE])
+"""Up to draft 7, `$ref` hides all other keywords."""
 _APPLICATORS = _UNEVALUATED.union(
-    _REFERENCES, _DEPENDENCIES, ["allOf", "anyOf", "oneOf", "not", "if"]
+    _BESIDE_REFERENCE, _REFERENCES, _DEPENDENCIES, [NUMERAL, "allOf", "anyOf", "oneOf", "not", "if"]
 )
 
 
@@ -94,7 +111,22 @@ class Reader:
 
     def root(self) -> Node:
         resource = self._document.root
-        return self._node(resource.root, _Scope(resource).enter(resource))
+        node = self._node(resource.root, _Scope(resource).enter(resource))
+        has_fields = type(resource.root) is dict and FIELDS in resource.root
+        return fields.with_fields(self._logic, node, self._document) if has_fields else node
+
+    def check_constraints(self) -> None:
+        """Refuse a constraint on a string that is malformed or out of place."""
+        document = self._document
+        places = [each for each in document.subschemas() if CONSTRAINT in each[0]]
+        fields.by_pointer(document)
+        for schema, _ in places:
+            fields.in_place(Site(document, schema, CONSTRAINT))
+        # Compiling reports these. By then a limit may be higher, and a quote may have its source.
+        with suppress(CycleError, InvalidConstraintError, LimitError):
+            self.root()
+            for schema, resource in places:
+                self._logic.shapes(self._node(schema, _Scope(resource).enter(resource)))
 
     def _node(self, schema: Any, scope: _Scope, reference: Site | None = None) -> Node:
         document, aliases = self._document, 0
@@ -102,7 +134,13 @@ class Reader:
             if id(schema) in document.resources:
                 scope = scope.enter(document.resources[id(schema)])
             used = ASSERTIONS[scope.resource.draft].intersection(schema)
-            if "$ref" not in used or (len(used) > 1 and scope.resource.draft > 7):
+            if used == _ONLY_TYPE and type(schema["type"]) is str:
+                return _TYPE_NODES[schema["type"]]
+            if "$ref" not in used:
+                break
+            if scope.resource.draft <= 7:
+                used &= _BESIDE_REFERENCE
+            if len(used) > 1:
                 break
             reference = Site(document, schema, "$ref")
             if aliases > len(document.references):
@@ -114,8 +152,6 @@ class Reader:
             return ANYTHING if schema else NOTHING
         if not used:
             return ANYTHING
-        if len(used) == 1 and type(schema.get("type")) is str:
-            return _TYPE_NODES[schema["type"]]
         # Equal leaves share a node, so that they share a rule and cancel out in a subtraction.
         key = repr([(k, schema[k]) for k in used]) if used <= _LEAF else (id(schema), scope)
         node = self._nodes.get(key)
@@ -153,7 +189,7 @@ class Reader:
             else:
                 shapes.append(scalar_keywords.read_number(site, name == "integer" or None))
         result: Shapes = shapes
-        for keyword in ("enum", "const"):
+        for keyword in () if used.isdisjoint(_LISTING) else _LISTING:
             if keyword in used:
                 values = schema["enum"] if keyword == "enum" else [schema["const"]]
                 listed = read_values(values, Site(self._document, schema, keyword))
@@ -213,7 +249,7 @@ class Reader:
             declared,
             tuple(every),
             (),
-            *count_range(site, "Properties"),
+            *((0, None) if used.isdisjoint(_OBJECT_SIZES) else count_range(site, "Properties")),
             lists_keys="properties" in used or "patternProperties" in used,
             evaluated=(String(values=frozenset(members)), *patterns) if scope.tracked else (),
         )
@@ -230,7 +266,11 @@ class Reader:
         for keyword in merged:
             if keyword == "allOf":
                 for sub in schema["allOf"]:
-                    shapes = logic.intersect(shapes, logic.shapes(self._node(sub, scope)))
+                    if type(sub) is dict and sub.keys() == {"oneOf"}:
+                        # What is known so far, such as a required tag, may keep the branches apart.
+                        shapes = self._one_of(shapes, sub, scope)
+                    else:
+                        shapes = logic.intersect(shapes, logic.shapes(self._node(sub, scope)))
             elif keyword != "properties":
                 site = Site(self._document, schema, keyword)
                 target = self._node(*self._follow(site, scope), site)
@@ -242,8 +282,7 @@ class Reader:
             branches = [self._node(sub, scope) for sub in schema["anyOf"]]
             shapes = self._any_of(shapes, branches, scope)
         if "oneOf" in used:
-            branches = [self._node(sub, scope) for sub in schema["oneOf"]]
-            shapes = exactly_one(logic, shapes, list(map(logic.shapes, branches)))
+            shapes = self._one_of(shapes, schema, scope)
         if "not" in used:
             shapes = logic.subtract(
                 shapes, logic.shapes(self._node(schema["not"], scope.untracked()))
@@ -252,7 +291,24 @@ class Reader:
             shapes = self._conditional(shapes, schema, scope)
         for branches in self._dependencies(schema, used, scope):
             shapes = self._any_of(shapes, branches, scope)
+        if NUMERAL in used:
+            numbers = logic.restrict(
+                [Number(finite=True)], self._node(schema[NUMERAL], scope.untracked())
+            )
+            spelled = String(wanted=(Numerals(tuple(cast(list[Number], numbers))),))
+            shapes = logic.intersect(shapes, [*_NON_STRINGS, spelled])
+        if CONSTRAINT in used:
+            shapes = fields.governed(logic, shapes, Site(self._document, schema, CONSTRAINT))
+        if schema.get(FINITE):
+            shapes = logic.intersect(shapes, self._finite(Site(self._document, schema, FINITE)))
         return self._closed(shapes, schema, used, scope.untracked())
+
+    def _finite(self, site: Site) -> Shapes:
+        node = self._nodes.setdefault(FINITE, Node())
+        if node.shapes is None:
+            containers = Array(rest=node), Object(every=(Entries(ANYTHING, {}, node, site),))
+            node.shapes = (*Constant, Number(finite=True), ANY_STRING, *containers)
+        return node.shapes
 
     def _any_of(self, shapes: Shapes, branches: list[Node], scope: _Scope) -> Shapes:
         if scope.tracked:
@@ -260,6 +316,10 @@ class Reader:
         if shapes is ANY_SHAPES:
             return [shape for branch in list(map(self._logic.shapes, branches)) for shape in branch]
         return self._logic.restrict_to_any(shapes, branches)
+
+    def _one_of(self, shapes: Shapes, schema: Schema, scope: _Scope) -> Shapes:
+        branches = [self._node(sub, scope) for sub in schema["oneOf"]]
+        return exactly_one(self._logic, shapes, list(map(self._logic.shapes, branches)))
 
     def _conditional(self, shapes: Shapes, schema: Schema, scope: _Scope) -> Shapes:
         logic = self._logic

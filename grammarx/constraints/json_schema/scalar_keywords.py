@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 from typing import Any
 
 from grammarx.constraints.json_schema.document import Site
-from grammarx.constraints.json_schema.formats import FORMATS
-from grammarx.constraints.json_schema.keywords import is_number
-from grammarx.constraints.json_schema.patterns import Language, pattern
+from grammarx.constraints.json_schema.formats import FORMATS, Format
+from grammarx.constraints.json_schema.keywords import FORMAT, PATTERN_SYNTAX, is_number
+from grammarx.constraints.json_schema.patterns import Language, Pattern, parsed
 from grammarx.constraints.json_schema.shapes import (
     ANYTHING,
     NOTHING,
@@ -29,6 +30,7 @@ from grammarx.constraints.json_schema.shapes import (
 from grammarx.engine.limits import Limits
 from grammarx.errors import InvalidConstraintError, UnsupportedError
 
+_SYNTAXES = {"ecma": "ECMA-262", "rust": "Rust", "python": "Python"}
 _MAX_DIGITS = 400
 """Before or after a number's point. Every double has fewer."""
 _MAX_COUNT = 2**31 - 1
@@ -81,21 +83,29 @@ def _cuts(site: Site, inclusive: str, exclusive: str, upper: bool) -> list[Cut]:
 def read_string(site: Site, limits: Limits) -> String:
     wanted: list[Language] = []
     if "pattern" in site.schema:
-        wanted.append(read_pattern(site.schema["pattern"], site.at("pattern"), limits))
-    if site.schema.get("format") in FORMATS:
+        syntax = site.schema.get(PATTERN_SYNTAX, "ecma")
+        wanted.append(read_pattern(site.schema["pattern"], site.at("pattern"), limits, syntax))
+    if FORMAT in site.schema:
+        read_pattern(f"^(?:{site.schema[FORMAT]})$", site.at(FORMAT), limits)
+        wanted.append(Format(site.schema[FORMAT]))
+    elif site.schema.get("format") in FORMATS:
         wanted.append(FORMATS[site.schema["format"]])
     return String(*count_range(site, "Length"), tuple(wanted))
 
 
-def read_pattern(source: str, site: Site, limits: Limits) -> Language:
+def read_pattern(source: str, site: Site, limits: Limits, syntax: str = "ecma") -> Language:
+    name, _, letters = syntax.partition("/")
+    flags = sum({re.RegexFlag[each] for each in letters.upper()})
     try:
-        parsed = pattern(source)
+        depth = parsed(source, name, flags).depth
     except InvalidConstraintError as cause:
-        raise site.malformed(f"is no ECMA-262 pattern: {source[:80]!r} has {cause}") from None
+        raise site.malformed(
+            f"is no {_SYNTAXES[name]} pattern: {source[:80]!r} has {cause}"
+        ) from None
     except UnsupportedError as cause:
         raise site.unsupported(str(cause)) from None
-    limits._check("max_depth", parsed.depth, "the nesting of a pattern")
-    return parsed
+    limits._check("max_depth", depth, "the nesting of a pattern")
+    return Pattern(source, name, flags)
 
 
 def read_values(values: list[Any], site: Site) -> Shapes:

@@ -3,10 +3,24 @@
 from __future__ import annotations
 
 from grammarx.constraints.json_schema import number_text, strings
-from grammarx.constraints.json_schema.shapes import Constant, Number, Shapes, String
+from grammarx.constraints.json_schema.shapes import (
+    ANY_INTEGER,
+    ANY_NUMBER,
+    ANY_STRING,
+    Constant,
+    Number,
+    Shapes,
+    String,
+)
 from grammarx.engine import ir
 
 _CONSTANTS = {constant: ir.literal(constant.value) for constant in Constant}
+_WHOLE_TYPES = {
+    id(ANY_STRING): strings.text(ANY_STRING, canonical=False),
+    id(ANY_NUMBER): number_text.text(ANY_NUMBER, canonical=False),
+    id(ANY_INTEGER): number_text.text(ANY_INTEGER, canonical=False),
+}
+"""The commonest shapes by far, by identity."""
 
 
 def lexemes(shapes: Shapes, canonical: bool = False) -> list[ir.Expr]:
@@ -14,7 +28,9 @@ def lexemes(shapes: Shapes, canonical: bool = False) -> list[ir.Expr]:
     listed: list[ir.Expr] = []
     open_ended: list[ir.Expr] = []
     for shape in shapes:
-        if isinstance(shape, Constant):
+        if id(shape) in _WHOLE_TYPES and not canonical:
+            open_ended.append(_WHOLE_TYPES[id(shape)])
+        elif isinstance(shape, Constant):
             listed.append(_CONSTANTS[shape])
         elif isinstance(shape, String):
             (open_ended if shape.values is None else listed).append(strings.text(shape, canonical))

@@ -56,6 +56,8 @@ class Number(NamedTuple):
     values: frozenset[Exact] | None = None
     excluded: frozenset[Exact] = frozenset()
     step_site: Site | None = None
+    finite: bool = False
+    """Whether to leave out the texts that Python cannot read. A negation does not see it."""
 
 
 class String(NamedTuple):
@@ -131,6 +133,7 @@ Shape = Constant | Number | String | Array | Object
 Shapes = Sequence[Shape]
 
 ANY_NUMBER = Number()
+ANY_INTEGER = Number(whole=True)
 ANY_STRING = String()
 ANY_ARRAY = Array()
 ANY_OBJECT = Object()

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
-from grammarx.constraints.json_schema.patterns import ANY_BODY
-from grammarx.constraints.json_schema.shapes import String, lengths_outside, smaller
-from grammarx.constraints.json_schema.text import QUOTE, json_char, spell
+from grammarx.constraints.json_schema.governed import Governed
+from grammarx.constraints.json_schema.patterns import Language, any_body
+from grammarx.constraints.json_schema.shapes import ANY_STRING, String, lengths_outside, smaller
+from grammarx.constraints.json_schema.text import JSON, Spelling
 from grammarx.constraints.spelling import any_of
 from grammarx.engine import charset, ir
+from grammarx.engine.memo import memoize
 from grammarx.errors import LimitError
 
 _MAX_UNFACTORED = 500
@@ -53,12 +53,15 @@ def holds(shape: String, text: str, sure: bool) -> bool:
         return False
     if text in shape.excluded or (shape.values is not None and text not in shape.values):
         return False
-    if not shape.wanted and not shape.unwanted:
-        return True
-    spelled = spell(text)[1:-1]
-    return all(ir.accepts(each.body(True, sure), spelled) for each in shape.wanted) and not any(
-        ir.accepts(each.body(True, not sure), spelled) for each in shape.unwanted
+    return all(_has(each, text, sure) for each in shape.wanted) and not any(
+        _has(each, text, not sure) for each in shape.unwanted
     )
+
+
+def _has(language: Language, text: str, sure: bool) -> bool:
+    if isinstance(language, Governed) and not language.is_regular:
+        return language.constraint.matches(text)
+    return ir.accepts(language.body(True, sure), JSON.body(text))
 
 
 def is_empty(shape: String) -> bool:
@@ -71,45 +74,87 @@ def is_empty(shape: String) -> bool:
         return False
 
 
-def listed(shape: String) -> list[bytes]:
+def listed(shape: String, spelling: Spelling = JSON) -> list[bytes]:
     """The texts of a shape that has `values`."""
     values = sorted(shape.values or ())
     if shape.wanted or shape.unwanted:
         values = [value for value in values if holds(shape, value, sure=True)]
-    return list(map(spell, values))
+    bodies = list(map(spelling.body, values))
+    if spelling.ends:
+        allowed = spelling.without_ends(any_body(True, spelling))
+        bodies = [body for body in bodies if ir.accepts(allowed, body)]
+    return [spelling.opener + body + spelling.closer for body in bodies]
 
 
-def text(shape: String, canonical: bool, opened: bool = False) -> ir.Expr:
+def text(
+    shape: String, canonical: bool, opened: bool = False, spelling: Spelling = JSON
+) -> ir.Expr:
     """The shape's strings with their quotes, less the first if the string is already `opened`."""
     if shape.values is not None:
-        texts = [spelled[opened:] for spelled in listed(shape)]
+        texts = [spelled[opened * len(spelling.opener) :] for spelled in listed(shape, spelling)]
         if len(texts) > _MAX_UNFACTORED:
             return any_of(map(bytes.decode, texts))
         return ir.either(list(map(ir.literal, texts)))
-    # A long list of exclusions would pin too much memory in the cache.
-    build = _quoted if shape.excluded else _shared_quoted
-    return build(shape, canonical, opened)
+    governed = [each for each in shape.wanted + shape.unwanted if isinstance(each, Governed)]
+    for each in governed:
+        if not each.is_regular:
+            raise each.refusal(
+                "a grammar cannot govern a key or a unique item, be negated by not, oneOf or if, "
+                "or share a string with another grammar; use a regular constraint, such as a Regex"
+            )
+    # A long list of exclusions, or a quote's source, would pin too much memory in the cache.
+    build = _quoted if shape.excluded or governed else _shared_quoted
+    return build(shape, canonical, opened, spelling)
 
 
-def _quoted(shape: String, canonical: bool, opened: bool) -> ir.Expr:
+def grammar_of(shape: String) -> Governed | None:
+    """The grammar that governs the shape's strings, which are then a rule and not a lexeme."""
+    wanted = shape.wanted if shape.values is None else ()
+    return next(
+        (each for each in wanted if isinstance(each, Governed) and not each.is_regular), None
+    )
+
+
+def symbol(shape: String, canonical: bool, target: ir.Target, spelling: Spelling) -> ir.Symbol:
+    """The shape's strings with their quotes, as a value."""
+    if canonical or (grammar := grammar_of(shape)) is None:
+        return text(shape, canonical, spelling=spelling)
+    level = target.watch_level + 1
+    symbols = [
+        ir.literal(spelling.opener),
+        grammar.rule(target, spelling, level),
+        ir.literal(spelling.closer),
+    ]
+    rest = shape._replace(wanted=tuple(each for each in shape.wanted if each is not grammar))
+    if rest != ANY_STRING or spelling.ends:
+        symbols = [
+            ir.watch(level, text(rest, False, spelling=spelling)),
+            *symbols,
+            ir.release(level),
+        ]
+    return target.rule(symbols)
+
+
+def _quoted(shape: String, canonical: bool, opened: bool, spelling: Spelling) -> ir.Expr:
     canonical = canonical or any(language.plainly_spelled for language in shape.wanted)
-    return ir.concat([QUOTE, _body(shape, canonical, sure=True), QUOTE][opened:])
+    body = spelling.without_ends(_body(shape, canonical, True, spelling))
+    return ir.concat([ir.literal(spelling.opener), body, ir.literal(spelling.closer)][opened:])
 
 
-_shared_quoted = lru_cache(maxsize=1024)(_quoted)
+_shared_quoted = memoize(_quoted)
 
 
-def _body(shape: String, canonical: bool, sure: bool) -> ir.Expr:
-    parts = [language.body(canonical, sure) for language in shape.wanted]
+def _body(shape: String, canonical: bool, sure: bool, spelling: Spelling = JSON) -> ir.Expr:
+    parts = [language.body(canonical, sure, spelling) for language in shape.wanted]
     if shape.least or shape.most is not None:
-        parts.append(ir.repeat(json_char(charset.ALL, canonical), shape.least, shape.most))
-    body = ir.both(parts) if len(parts) > 1 else parts[0] if parts else ANY_BODY[canonical]
-    removed = [language.body(canonical, not sure) for language in shape.unwanted]
-    removed += [_spellings(value, canonical) for value in sorted(shape.excluded)]
+        parts.append(ir.repeat(spelling.char(charset.ALL, canonical), shape.least, shape.most))
+    body = ir.both(parts) if len(parts) > 1 else (parts or [any_body(canonical, spelling)])[0]
+    removed = [language.body(canonical, not sure, spelling) for language in shape.unwanted]
+    removed += [_spellings(value, canonical, spelling) for value in sorted(shape.excluded)]
     return ir.minus(body, ir.either(removed)) if removed else body
 
 
-def _spellings(value: str, canonical: bool) -> ir.Expr:
+def _spellings(value: str, canonical: bool, spelling: Spelling) -> ir.Expr:
     if canonical:
-        return ir.literal(spell(value)[1:-1])
-    return ir.concat([json_char(((code, code),)) for code in map(ord, value)])
+        return ir.literal(spelling.body(value))
+    return ir.concat([spelling.char(((code, code),)) for code in map(ord, value)])

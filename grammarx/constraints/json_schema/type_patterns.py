@@ -8,13 +8,19 @@ from typing import Any
 
 from grammarx.constraints.json_schema.formats import FORMATS
 
-FIXED_POINT = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
-COMPLEX = r"^(-?[0-9]+(\.[0-9]+)?([+-][0-9]+(\.[0-9]+)?j|j)?)$"
+_NEVER = r"[^\s\S]"
+_DECIMAL = r"[0-9]{1,300}(\.[0-9]{1,300})?"
+COMPLEX = rf"^(-?{_DECIMAL}([+-]{_DECIMAL}j|j)?)$"
 ASCII = r"^[\x00-\x7f]*$"
-HEX = "^([0-9a-fA-F]{2})*$"
 STRIPPED = r"^([^\s\x85]([^]*[^\s\x85])?)?$"
-NAIVE_DATETIME = rf"^{FORMATS['date'].source}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?$"
-DURATION = r"^P(\d{1,5}[YMWD])*(T(\d{1,5}H)?(\d{1,6}M)?(\d{1,8}S)?)?$"
+UNCHANGED_BY = {
+    "to_lower": r"^\P{Changes_When_Lowercased}*$",
+    "to_upper": r"^\P{Changes_When_Uppercased}*$",
+}
+DURATION = (
+    r"-?P(?=T?\d)(\d{1,5}Y)?(\d{1,5}M)?(\d{1,5}W)?(\d{1,8}D)?"
+    r"(T(?=\d)(\d{1,5}H)?(\d{1,6}M)?(\d{1,8}(\.\d{1,6})?S)?)?"
+)
 """Few enough digits that the sum stays inside what pydantic can hold."""
 
 _IPV4, _IPV6 = FORMATS["ipv4"].source, FORMATS["ipv6"].source
@@ -40,7 +46,7 @@ OWN_FORMATS = {
     for name, source in {
         "base64": _BASE64.replace("x", "[A-Za-z0-9+/]"),
         "base64url": _BASE64.replace("x", "[A-Za-z0-9_-]"),
-        "fraction": r"-?[0-9]+(\.[0-9]+|/[1-9][0-9]*)?",
+        "fraction": rf"-?({_DECIMAL}|[0-9]{{1,300}}/[1-9][0-9]{{0,299}})",
         "ipv4interface": _IPV4_INTERFACE,
         "ipv4network": _IPV4_NETWORK,
         "ipv6interface": _IPV6_INTERFACE,
@@ -53,30 +59,110 @@ OWN_FORMATS = {
 """Formats that only pydantic knows, and that would otherwise be mere annotations."""
 
 
-_DISPUTED = {
-    r"\\[sS]": r"\x85\ufeff",
-    r"\\D|\[\^[^]]*\\d": r"\p{Nd}",
-    r"\\[WbB]|\[\^[^]]*\\w": r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\u200c\u200d",
-}
+def encoded(encoding: str, least: int, most: int | None) -> str:
+    """From `least` to `most` bytes, in "hex" or "base64"."""
+    # The characters for so many bytes, and what ends a text with each remainder.
+    group, endings = "[0-9a-fA-F]{2}", [""]
+    if encoding != "hex":
+        group, endings = "~{4}", ["", "~[AQgw]==", "~~[AEIMQUYcgkosw048]="]
+    options = []
+    for left, ending in enumerate(endings):
+        fewest = -((left - least) // len(endings))
+        groups = None if most is None else (most - left) // len(endings)
+        if groups is None or groups >= fewest:
+            options.append(f"({group}){{{fewest},{'' if groups is None else groups}}}{ending}")
+    return f"^({'|'.join(options) or _NEVER})$".replace("~", "[A-Za-z0-9_-]")
 
 
-def undisputed(pattern: str) -> list[str]:
-    """Leave out characters that ECMA-262's classes may admit here, and pydantic's would not."""
-    disputed = "".join(chars for use, chars in _DISPUTED.items() if re.search(use, pattern))
-    return [rf"^([\x00-\x7f]|[^{disputed}])*$"] if disputed else []
+_LABEL = r"(?![xX][nN]--)[\w\u00df-\u00f6\u00f8-\u00ff-]+"
+_DOMAIN = rf"({_LABEL}\.)*(?!0[xX]|[xX][nN]--)\d*[A-Za-z_-][\w-]*\.?"
+"""A last label that looks like a number makes an address. Punycode would have to decode."""
+_PORT = r"(:([1-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?"
+_SPECIAL = "(file|ftp|https?|wss?):"
+_UNESCAPED = r"\w.~!$&()*+,:/?#%=;@\[\]-"
+"""What stays one character in a URL's path, query and fragment."""
+_LONGEST_ESCAPE = len("%F0%9F%90%88")
 
 
-def url(schemes: list[str] | None) -> str:
-    """The start of a URI that is also a URL by the WHATWG's stricter rules on hosts and ports."""
-    host = rf"(([a-zA-Z0-9]+(-[a-zA-Z0-9]+)*\.)*[a-zA-Z]+|{_IPV4})"
-    port = r"(:([1-5]?\d{1,4}|6[0-4]\d{3}))?"
-    rest = rf"://([\w.~-]+(:[\w.~-]+)?@)?{host}{port}([/?#]|$)"
-    if schemes is None:
-        name = "[a-z][a-z0-9+.-]*"
-        return f"^(file:///|(?!file:){name}{rest}|(?!(file|ftp|https?|wss?):){name}:[^/])"
-    hosted = "|".join(scheme.replace("+", r"\+") for scheme in schemes if scheme != "file")
-    starts = ["file:///"] * ("file" in schemes) + [f"({hosted}){rest}"] * bool(hosted)
-    return f"^({'|'.join(starts)})"
+def url(core: Any) -> str:
+    """URLs by the WHATWG's rules."""
+    tail = rf"['|^{{}}\u00a1-\u{{10ffff}}{_UNESCAPED}]*"
+    user = r"[\w.~!$&()*+%-]+"
+    login = f"(({user}|({user})?:{user})@)?"
+    place = rf"{login}({_DOMAIN}|{_IPV4}|\[{_IPV6}\]){_PORT}"
+    if core["type"] == "multi-host-url":
+        place = f"{place}(,{place})*"
+    schemes = core.get("allowed_schemes")
+    scheme = "[a-z][a-z0-9+.-]*"
+    if schemes is not None:
+        scheme = f"({'|'.join(name.replace('+', '[+]').replace('.', '[.]') for name in schemes)})"
+    starts = [f"(?!file:){scheme}://{place}([/?#]{tail})?"]
+    if core["type"] == "url":  # Other schemes take any name as a host.
+        starts.append(rf"(?!{_SPECIAL}){scheme}://{login}[\w.-]+{_PORT}([/?#]{tail})?")
+    if not core.get("host_required"):
+        starts.append(rf"((?=file:)|(?!{_SPECIAL})){scheme}:///{tail}")
+        takes_defaults = any(name.startswith("default_") for name in core)
+        if core["type"] == "url" and not takes_defaults:
+            starts.append(rf"(?!{_SPECIAL}){scheme}:/?[\w+?]{tail}")
+    return "|".join(starts)
+
+
+def url_within(room: int, urls: str) -> str:
+    """A URL's length is counted after escaping, so only a short one may need that."""
+    return f"(?=[{_UNESCAPED}]*$|[^]{{0,{room // _LONGEST_ESCAPE}}}$)({urls})"
+
+
+def moment(format: str, zone: str | int | None, is_strict: bool) -> str:
+    """A "time" or "date-time" whose zone is optional, "naive", "aware" or so many seconds."""
+    offset = "" if zone == "naive" else r"([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)" + "?" * (zone is None)
+    if isinstance(zone, int):
+        hours, minutes = divmod(abs(zone) // 60, 60)
+        offset = f"([{'-' if zone < 0 else '+'}]{hours:02}:{minutes:02}{'' if zone else '|Z'})"
+    clock = rf"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?{offset}"
+    if format == "time":
+        return clock
+    may_be_midnight = zone in (None, "naive") and not is_strict
+    return f"{FORMATS['date'].source}([Tt ]{clock})" + "?" * may_be_midnight
+
+
+_UNITS = {"Y": 999, "D": 364, "H": 23, "M": 59, "S": 59}
+"""The largest of each. Pydantic writes a duration in these units, and a year is 365 days."""
+
+
+def duration_bound(comparison: str, bound: timedelta) -> str:
+    """The durations beyond a bound, as pydantic writes them: a sign, and a size."""
+    zero = timedelta(0)
+    mirrored = comparison.translate(str.maketrans("gl", "lg"))
+    # Sizes are never below zero, so such a bound admits all of them or none.
+    positive, negative = (
+        _sizes(side, size) if size >= zero else _sizes("ge" if side[0] == "g" else "lt", zero)
+        for side, size in ((comparison, bound), (mirrored, -bound))
+    )
+    return f"({positive})|-({negative})"
+
+
+def _sizes(comparison: str, bound: timedelta) -> str:
+    """Sizes compare unit by unit."""
+    minutes, seconds = divmod(bound.seconds, 60)
+    amounts = [*divmod(bound.days, 365), *divmod(minutes, 60), seconds]
+    same = [range(amount, amount + 1) for amount in amounts]
+    every = [range(largest + 1) for largest in _UNITS.values()]
+    options = [_duration(same, _fraction(comparison, bound.microseconds))]
+    for index, amount in enumerate(amounts):
+        if beyond := every[index][amount + 1 :] if comparison[0] == "g" else every[index][:amount]:
+            options.append(_duration([*same[:index], beyond, *every[index + 1 :]], r"(\.\d+)?"))
+    return "|".join(options)
+
+
+def _duration(amounts: list[range], fraction: str) -> str:
+    """A unit is left out where its amount is zero."""
+    parts = []
+    for numbers, unit in zip(amounts, _UNITS, strict=True):
+        after = fraction if unit == "S" else ""
+        may_be_zero = 0 in numbers and re.fullmatch(after, "") is not None
+        parts.append(f"(({'|'.join(map(str, numbers))})({after}){unit})" + "?" * may_be_zero)
+    clock = f"(T{''.join(parts[2:])})" + "?" * all(part.endswith("?") for part in parts[2:])
+    return f"P{parts[0]}{parts[1]}{clock}"
 
 
 def moment_bounds(schema: Any) -> list[str]:
@@ -92,21 +178,48 @@ def moment_bounds(schema: Any) -> list[str]:
 
 
 def _beyond(comparison: str, bound: date | time) -> str:
-    """ISO 8601 texts in one time zone sort as their moments do, so compare digit by digit."""
-    if isinstance(bound, datetime) and bound.tzinfo:
-        bound = bound.astimezone(UTC)
-    text, zone, is_whole = bound.isoformat(), "", True
-    if isinstance(bound, datetime | time):
-        is_whole = not bound.microsecond
-        text = bound.replace(microsecond=0, tzinfo=None).isoformat()
-        if offset := bound.replace(microsecond=0).isoformat().removeprefix(text):
-            zone = r".*(Z|\+00:00)$" if offset == "+00:00" else f".*[{offset[0]}]{offset[1:]}$"
+    """ISO 8601 texts in one time zone sort as their moments do, so compare digit by digit.
+
+    Where the text or the bound has no zone, pydantic compares their clocks.
+    """
+    if not isinstance(bound, datetime | time):
+        return f"^({_differing(comparison, str(bound))}{f'|{bound}' * comparison.endswith('e')})"
+    pattern = _clock_beyond(comparison, bound)
+    if bound.utcoffset() is None:
+        return f"^{pattern}([Zz+-]|$)"
+    hours, minutes = re.findall("[+-]..|..", f"{bound:%z}")[:2]
+    pattern += f"([{hours[0]}]{hours[1:]}:{minutes})?"
+    if isinstance(bound, datetime) or not bound.utcoffset():
+        in_utc = bound.astimezone(UTC) if isinstance(bound, datetime) else bound
+        pattern += rf"|{_clock_beyond(comparison, in_utc)}(Z|\+00:00)"
+    return f"^({pattern})$"
+
+
+def _clock_beyond(comparison: str, bound: datetime | time) -> str:
+    """Up to where the zone starts."""
+    text = bound.replace(microsecond=0, tzinfo=None).isoformat()
+    differing = rf"(?=({_differing(comparison, text)})).{{{len(text)}}}(\.\d+)?"
+    return f"({differing}|{text}({_fraction(comparison, bound.microsecond)}))"
+
+
+def _differing(comparison: str, text: str) -> str:
+    """The starts of texts that first differ from this one by a digit that is beyond its own."""
     starts = []
     for index, digit in enumerate(text):
         if digit.isdigit():
             below, _, above = "0123456789".partition(digit)
             if others := above if comparison.startswith("g") else below:
                 starts.append(f"{text[:index]}[{others}]")
-    if comparison == "le" or (comparison == "ge" and is_whole):
-        starts.append(text + r"(?!\.)" * (comparison == "le"))
-    return f"^({'|'.join(starts) or '[]'}){zone}"
+    return "|".join(starts) or _NEVER
+
+
+def _fraction(comparison: str, microseconds: int) -> str:
+    """What may follow the bound's own whole second."""
+    digits = f"{microseconds:06}"
+    significant = digits.rstrip("0")
+    options = [rf"\.({_differing(comparison, digits)})\d*"]
+    if comparison.startswith("l") and microseconds:
+        options += ["", *(rf"\.{significant[:size]}" for size in range(1, len(significant)))]
+    if comparison.endswith("e"):
+        options.append(rf"\.{significant}0*" if microseconds else r"(\.0+)?")
+    return "|".join(options)

@@ -39,7 +39,7 @@ def test_regression_case(case):
 
 
 def test_official_suite():
-    assert outcomes(outside_cases("schema-suite.jsonl"), any_order=True)[RIGHT] >= 336
+    assert outcomes(outside_cases("schema-suite.jsonl"), any_order=True)[RIGHT] >= 338
 
 
 def test_real_schemas():

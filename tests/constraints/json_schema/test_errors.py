@@ -58,7 +58,7 @@ def test_things_that_are_no_schema(schema):
 @pytest.mark.parametrize(
     ("schema", "pointer"),
     [
-        ({"items": {"items": {"type": "object"}, "uniqueItems": True}}, "/items/uniqueItems"),
+        ({"items": {"contains": {"type": "object"}, "uniqueItems": True}}, "/items/uniqueItems"),
         ({"not": {"uniqueItems": True}}, "/not/uniqueItems"),
         ({"pattern": r"(a)\1"}, "/pattern"),
         ({"pattern": "a{99999999999999999999}"}, "/pattern"),
@@ -69,7 +69,7 @@ def test_things_that_are_no_schema(schema):
             {"not": {"additionalProperties": {"type": "null"}}, "minProperties": 2},
             "/not/additionalProperties",
         ),
-        ({"uniqueItems": True, "items": {"$ref": "#"}, "type": "array"}, "/uniqueItems"),
+        ({"uniqueItems": True, "items": {"minProperties": 2}}, "/uniqueItems"),
         ('{"minimum": 1e999999999}', "/minimum"),
     ],
 )

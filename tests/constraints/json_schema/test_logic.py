@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 from helpers.schema_oracle import is_valid
-from oracle import BYTES, random_walk
+from oracle import BYTES, passes, random_walk
 
 import grammarx as gx
 
@@ -99,12 +99,17 @@ def test_random_schemas_agree_with_jsonschema(theme, seeds):
             automaton = gx.compile(constraint, BYTES)
             texts += [random_walk(automaton, rng) for _ in range(3)]
         except gx.EmptyLanguageError:
-            pass
+            automaton = None
         except (gx.UnsupportedError, gx.LimitError):
             continue
         compiled += 1
         for text in texts:
-            assert constraint.matches(text) == is_valid(schema, text), (seed, schema, text)
+            valid = is_valid(schema, text)
+            assert constraint.matches(text) == valid, (seed, schema, text)
+            # `matches` does not prune dead ends, so only masks can show a token wrongly refused.
+            if valid:
+                assert automaton is not None, (seed, schema, text)
+                assert passes(automaton, text.encode()), (seed, schema, text)
     assert compiled > 0.8 * len(seeds)
 
 

@@ -1,14 +1,17 @@
 """What pydantic checks beyond its own schemas: it must accept every text that we allow."""
 
 import datetime as dt
+import enum
 import ipaddress
 import random
 from decimal import Decimal
 from fractions import Fraction
-from typing import Annotated
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 import pydantic
 import pytest
+from helpers.random_types import NO_VERDICT, disagreement
 from oracle import BYTES, random_walk
 from pydantic import Field
 
@@ -63,6 +66,19 @@ TYPES_AND_TEXTS = [
     (dict[Decimal, bool], '{"1.5": true}'),
     (Fraction, '"3/4"'),
     (complex, '"1-2.5j"'),
+    (dt.time, '"09:30"'),
+    (dt.datetime, '"2024-02-29 09:30"'),
+    (dt.datetime, '"2024-02-29"'),
+    (Annotated[dt.datetime, pydantic.Strict()], '"2024-02-29T09:30Z"'),
+    (pydantic.AwareDatetime, '"2024-02-29T09:30+01:00"'),
+    (pydantic.HttpUrl, "\"https://zürich.example./Zürich?a[]='1'\""),
+    (Annotated[pydantic.AnyUrl, pydantic.UrlConstraints(max_length=24)], '"s3://1/a"'),
+    (pydantic.RedisDsn, '"redis://:secret@localhost:6379/0"'),
+    (pydantic.KafkaDsn, '"kafka://broker:9092"'),
+    (enum.Flag("Access", ["READ", "WRITE"]), "3"),
+    (ZoneInfo, '"UTC"'),
+    (dict[int | bool, int], '{"False": 1}'),
+    (Annotated[set[Any], Field(min_length=3)], "[true, 0, 2]"),
 ]
 
 
@@ -79,6 +95,13 @@ def test_pydantic_accepts_a_usual_text_and_random_walks(annotation, usual):
 @pytest.mark.parametrize(
     ("annotation", "text"),
     [
+        (Annotated[int, Field(ge=0, json_schema_extra={"minimum": -5})], "-1"),
+        (Annotated[str, Field(pattern="b$", json_schema_extra={"pattern": "^a"})], '"a"'),
+        (Annotated[int, Field(ge=0), pydantic.WithJsonSchema({"type": "number"})], "-1"),
+        (Annotated[int | float, Field(le=9), pydantic.WithJsonSchema({"type": "number"})], "72"),
+        (Annotated[set[int | bool], Field(min_length=2)], "[1, true]"),
+        (Annotated[dict[int | bool, None], Field(min_length=2)], '{"1": null, "True": null}'),
+        (Annotated[pydantic.AnyUrl, pydantic.UrlConstraints(max_length=12)], '"http://a/éé"'),
         (OPEN_INTERVAL, "0." + "9" * 20),
         (OPEN_INTERVAL, "0.5" + "0" * 20 + "1"),
         (pydantic.FiniteFloat, "99e308"),
@@ -97,6 +120,19 @@ def test_rare_texts_that_pydantic_refuses_are_left_out(annotation, text):
     with pytest.raises(pydantic.ValidationError):
         pydantic.TypeAdapter(annotation).validate_json(text)
     assert not gx.JsonSchema(annotation).matches(text)
+
+
+def test_random_types_agree_with_pydantic_both_ways():
+    outcomes = {seed: disagreement(seed) for seed in range(500)}
+    faults = {seed: fault for seed, (fault, _) in outcomes.items() if fault}
+    assert {seed: fault for seed, fault in faults.items() if fault != NO_VERDICT} == {}
+    assert sum(tried for _, tried in outcomes.values()) > 3000
+
+
+def test_a_crash_inside_pydantic_gets_a_typed_error():
+    early = Annotated[dt.time, pydantic.AfterValidator(lambda time: time), Field(lt=dt.time(9))]
+    with pytest.raises(gx.NoValidOutputError, match="pydantic fails"):
+        gx.JsonSchema(early | int)._value("1")
 
 
 def test_date_bounds_are_exact():
