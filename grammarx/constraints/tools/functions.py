@@ -10,37 +10,26 @@ from typing import Annotated, Any, NotRequired
 
 from grammarx.errors import InvalidConstraintError
 
-_SECTION = re.compile(
-    r"^(?:(?:Args|Arguments|Parameters|Returns|Yields|Raises|Examples?)(?::|\n-+)$|:(?:param|return))",
-    re.MULTILINE,
-)
-# Google's style, Sphinx's and NumPy's. Lines that are indented further continue an entry.
-_ENTRIES = (
-    r"^(?P<indent> +){name}(?: \(.*?\))?:(?P<text>.*(?:\n(?P=indent) .*)*)",
-    r"^:param (?:\S+ )?{name}:(?P<text>.*(?:\n .*)*)",
-    r"^{name}(?: :.*)?(?P<text>(?:\n .*)+)",
-)
 
+def _docstring(function: Any) -> tuple[str, dict[str, str]]:
+    """What comes before the first section, and each parameter's description."""
+    from docstring_parser import parse
 
-def _docstring(function: Any) -> tuple[str, str]:
-    """What comes before the first section, and the sections."""
     text = inspect.getdoc(function.func if isinstance(function, partial) else function) or ""
-    cut = section.start() if (section := _SECTION.search(text)) else len(text)
-    return text[:cut].strip(), text[cut:]
+    # The parser wants a NumPy underline as long as its heading, and dedents after the first line.
+    text = re.sub(r"(?m)^(.+)\n-+$", lambda found: f"{found[1]}\n{'-' * len(found[1])}", text)
+    parsed = parse(f"\n{text}")
+    entries = {each.arg_name: " ".join((each.description or "").split()) for each in parsed.params}
+    return (parsed.description or "").strip(), entries
 
 
 def summary(function: Any) -> str:
     return _docstring(function)[0]
 
 
-def _described(parameter: inspect.Parameter, sections: str) -> str | None:
-    for note in getattr(parameter.annotation, "__metadata__", ()):
-        if isinstance(note, str):
-            return note
-    for entry in _ENTRIES if parameter.name in sections else ():
-        if found := re.search(entry.format(name=parameter.name), sections, re.MULTILINE):
-            return " ".join(found["text"].split())
-    return None
+def _described(parameter: inspect.Parameter, entries: Mapping[str, str]) -> str | None:
+    notes = getattr(parameter.annotation, "__metadata__", ())
+    return next((note for note in notes if isinstance(note, str)), entries.get(parameter.name))
 
 
 def arguments_type(name: str, function: Callable[..., Any]) -> Any:
@@ -55,14 +44,14 @@ def arguments_type(name: str, function: Callable[..., Any]) -> Any:
         raise InvalidConstraintError(
             f"cannot read its signature ({cause}); define its types at the top of a module"
         ) from cause
-    sections = _docstring(function)[1]
+    entries = _docstring(function)[1]
     fields = {}
     for parameter in signature.parameters.values():
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         kind: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
         default = parameter.default
-        if description := _described(parameter, sections):
+        if description := _described(parameter, entries):
             kind = Annotated[kind, Field(description=description)]
         if isinstance(default, FieldInfo):
             kind = Annotated[kind, default]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, get_origin
 from zlib import crc32
 
@@ -15,17 +15,21 @@ from grammarx.constraints.error_context import errors_within
 from grammarx.constraints.json_schema.constraint import JsonSchema
 from grammarx.constraints.pickling import is_picklable
 from grammarx.constraints.spelling import checked_text
+from grammarx.constraints.stored import CONSTRAINT, StoredForm
 from grammarx.constraints.tools import functions
-from grammarx.engine import ir
+from grammarx.constraints.tools.shown import shown_fields, shown_parameters
+from grammarx.constraints.tools.syntax import RAW_KEY
+from grammarx.engine.brief import brief
 from grammarx.errors import (
     InvalidConstraintError,
     InvalidInputError,
     NoValidOutputError,
 )
 
-NAME_PATTERN = r"[\w.:/-]+"
+RAW_SCHEMA = {"type": "object", "properties": {RAW_KEY: {"type": "string"}}, "required": [RAW_KEY]}
+"""A grammar tool's arguments, in styles other than JSON."""
 
-_NAME = re.compile(NAME_PATTERN)
+_NAME = re.compile(r"[^\s<>](?:[^<>]*[^\s<>])?")
 _NO_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
@@ -36,6 +40,8 @@ class Tool:
     grammar, it writes the text itself. `function` is what `ToolCall.run` calls.
     """
 
+    _stored = StoredForm(None, {"name": str, "description": str, "input": CONSTRAINT})
+
     def __init__(
         self,
         name: str,
@@ -44,10 +50,10 @@ class Tool:
         function: Callable[..., Any] | None = None,
     ) -> None:
         self._name = checked_text(name, "a tool's name")
-        if not _NAME.fullmatch(self._name):
+        if not (_NAME.fullmatch(self._name) and self._name.isprintable()):
             raise InvalidConstraintError(
-                f"the tool's name {name!r:.60} may hold only letters, digits and _ . : / -; "
-                "rename it, as in Tool(name, ...)"
+                f"the tool's name {brief(name)} must be printable, with no < or > and no space at "
+                "either end; rename it, as in Tool(name, ...)"
             )
         self._by_signature = _is_function(input)
         self._function = function or (input if self._by_signature else None)
@@ -58,6 +64,20 @@ class Tool:
         if description is None:
             description = self._own_description()
         self._description = checked_text(description, f"the description of {name}", empty=True)
+
+    @classmethod
+    def from_mcp(cls, definition: Any, client: Any) -> Tool:
+        """A tool that an MCP server lists. Running it calls the server, and gives the text."""
+        fields = definition.model_dump(by_alias=True)
+
+        async def call(**arguments: Any) -> str:
+            result = await client.call_tool(fields["name"], arguments)
+            texts = (
+                getattr(part, "text", None) or part.model_dump_json() for part in result.content
+            )
+            return "\n".join(texts)
+
+        return cls(fields["name"], fields["inputSchema"], fields.get("description") or "", call)
 
     def _own_description(self) -> str:
         if self._function is not None:
@@ -85,35 +105,29 @@ class Tool:
     def _is_raw(self) -> bool:
         return self._schema is None
 
-    def _lower(self, target: ir.Target) -> ir.Symbol:
-        with errors_within(f"the tool {self._name}"):
-            return self._input._lower(target)
-
-    def _for_generation(self) -> Tool:
-        input = self._input._for_generation()
+    def _with_input(self, input: Constraint) -> Tool:
         if input is self._input:
             return self
         return Tool(self._name, input, self._description, self._function)
 
-    def _definition(self) -> dict[str, Any]:
+    def _definition(self, as_object: bool) -> dict[str, Any]:
+        """A grammar tool's syntax is in its description, which every template shows."""
+        description = self._description
         if self._schema is not None:
-            parameters = _for_prompt(json.loads(self._schema._text))
+            parameters = shown_parameters(self._schema)
+            description = "\n".join(filter(None, [description, *shown_fields(self._schema)]))
         else:
             syntax = getattr(self._input, "pattern", None) or getattr(self._input, "text", None)
-            shown = f"Write the input as it is, with no quotes. Its syntax: {syntax or self._input}"
-            parameters = {"type": "string", "description": shown}
-        function = {"name": self._name, "description": self._description, "parameters": parameters}
+            how = "" if as_object else "Write the input as it is, with no quotes. "
+            shown = f"{how}The input's syntax: {syntax or self._input}"
+            description = f"{description}\n{shown}".lstrip()
+            parameters = (
+                json.loads(json.dumps(RAW_SCHEMA))
+                if as_object
+                else {"type": "string", "properties": {}}
+            )
+        function = {"name": self._name, "description": description, "parameters": parameters}
         return {"type": "function", "function": function}
-
-    @cached_property
-    def _lenient_input(self) -> Constraint:
-        """For reading: text from elsewhere need not keep the order and spacing that we generate."""
-        if not isinstance(self._input, JsonSchema):
-            return self._input
-        return JsonSchema(self._input._text, any_order=True, extra_keys=self._input.extra_keys)
-
-    def _accepts_json(self, text: str) -> bool:
-        return self._input.matches(text) or self._lenient_input.matches(text)
 
     def _call(self, text: str, call_id: str | None) -> ToolCall:
         try:
@@ -157,12 +171,34 @@ class ToolCall:
     """The id that the model wrote, in formats that have one."""
 
     text: str = field(default="", repr=False, compare=False)
-    """The arguments as they were written."""
+    """The arguments as JSON, or the input of a regex or grammar tool."""
 
     tool: Tool | None = field(default=None, repr=False, compare=False)
 
     def run(self) -> Any:
-        """Call the tool's Python function."""
+        """Call the tool's Python function.
+
+        An async one is run to its end. Inside an event loop that cannot be, so await the result.
+        """
+        result = self._start()
+        if not inspect.isawaitable(result):
+            return result
+        import asyncio  # It is slow to load, and few tools need it.
+
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            return asyncio.run(_awaited(result))
+        return result
+
+    async def arun(self) -> Any:
+        """Call the tool's Python function. A plain one runs in a thread, so the loop goes on."""
+        import asyncio
+
+        result = await asyncio.to_thread(self._start)
+        return await result if inspect.isawaitable(result) else result
+
+    def _start(self) -> Any:
         if self.tool is None or self.tool.function is None:
             raise InvalidInputError(
                 f"the tool {self.name} has no Python function; act on its arguments yourself"
@@ -171,12 +207,14 @@ class ToolCall:
             return functions.call_with(self.tool.function, self.arguments)
         return self.tool.function(self.arguments)
 
-    def _for_chat(self, index: int) -> dict[str, Any]:
-        raw = self.tool is not None and self.tool._is_raw
-        function = {"name": self.name, "arguments": self.text if raw else json.loads(self.text)}
-        # Mistral's templates insist on an id of nine characters.
-        made_up = f"c{crc32(ascii((index, function)).encode()):08x}"
-        return {"type": "function", "id": self.id or made_up, "function": function}
+
+async def _awaited(result: Awaitable[Any]) -> Any:
+    return await result
+
+
+def made_up_id(*facts: object) -> str:
+    """Nine characters, on which some templates insist."""
+    return f"c{crc32(ascii(facts).encode()):08x}"
 
 
 def _is_function(value: Any) -> bool:
@@ -189,15 +227,5 @@ def _constraint(name: str, input: Any) -> Constraint:
     if _is_function(input):
         return JsonSchema(functions.arguments_type(name, input))
     if isinstance(input, Mapping):
-        # Arguments are an object, and one that a schema does not declare is a model's mistake.
-        return JsonSchema({"type": "object", **input} if input else _NO_ARGUMENTS, extra_keys=False)
+        return JsonSchema._for_tool(input or _NO_ARGUMENTS)
     return JsonSchema(input)
-
-
-def _for_prompt(schema: Any) -> Any:
-    """Without the titles that pydantic makes from names, which only cost tokens."""
-    if isinstance(schema, dict):
-        for part in (schema, *schema.get("properties", {}).values()):
-            if isinstance(part, dict):
-                part.pop("title", None)
-    return schema
