@@ -1,6 +1,6 @@
 """What all constraints share, and the operators `+`, `|` and `&`.
 
-A subclass gives its identity (`_key`) and its lowering.
+A subclass gives its identity (`_key`), its lowering and its stored form.
 """
 
 from __future__ import annotations
@@ -14,8 +14,12 @@ from typing import Any, ClassVar, cast
 from grammarx.constraints.side_target import SideTarget
 from grammarx.constraints.spelling import checked_text, literal_text
 from grammarx.constraints.splitting import split_text
+from grammarx.constraints.stored import CONSTRAINT, StoredForm, spread, to_json
 from grammarx.engine import ir
+from grammarx.engine.arguments import typed_errors
+from grammarx.engine.brief import brief
 from grammarx.engine.compiler import matches
+from grammarx.engine.forking import delays_fork
 from grammarx.engine.limits import DEFAULT_LIMITS, Limits
 from grammarx.errors import InvalidConstraintError, UnsupportedError
 
@@ -42,6 +46,12 @@ class Constraint(ABC):
 
     _depth = 0
 
+    def __init_subclass__(cls) -> None:
+        """What every constructor needs; see the two decorators."""
+        super().__init_subclass__()
+        if init := cls.__dict__.get("__init__"):
+            cls.__init__ = typed_errors(delays_fork()(init), InvalidConstraintError)  # type: ignore[method-assign]
+
     @abstractmethod
     def _key(self) -> Hashable:
         """Everything that tells this constraint from another of its class."""
@@ -65,6 +75,10 @@ class Constraint(ABC):
         """This constraint with the defaults that keep a model from stalling."""
         return self
 
+    def _with_source(self, source: str) -> Constraint:
+        """This constraint, with `source` given to each `Quote` that has none."""
+        return self
+
     def _requirements(self) -> Requirements:
         """The phrases that every valid text holds, each as its alternatives. A hint for search."""
         return ()
@@ -75,9 +89,14 @@ class Constraint(ABC):
 
     def to_json(self) -> str:
         """A versioned text that holds the whole constraint, for `grammarx.from_json`."""
-        from grammarx.constraints.serial import to_json  # It imports every subclass.
-
         return to_json(self)
+
+    def __get_pydantic_json_schema__(self, core_schema: Any, handler: Any) -> dict[str, Any]:
+        """Pydantic calls this for `Annotated[str, constraint]`."""
+        schema = handler(core_schema)
+        if "x-grammarx" in schema:
+            schema = {"allOf": [schema]}
+        return {**schema, "x-grammarx": self.to_json()}
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._key() == other._key()
@@ -108,6 +127,7 @@ class Literal(Constraint):
     """Exactly this text: what a `str` operand means."""
 
     _is_regular = True
+    _stored = StoredForm("literal", {"text": str})
 
     def __init__(self, text: str) -> None:
         self._text = checked_text(text, "a literal", empty=True)
@@ -154,7 +174,7 @@ class _Combination(Constraint):
         if isinstance(operand, Constraint):
             return operand
         raise InvalidConstraintError(
-            f"{self._sign} takes constraints and strings, not {operand!r:.60}; "
+            f"{self._sign} takes constraints and strings, not {brief(operand)}; "
             "wrap a type or a schema in JsonSchema(...), and a list in Choice(...)"
         )
 
@@ -175,6 +195,9 @@ class _Combination(Constraint):
     def _for_generation(self) -> Constraint:
         return type(self)(*[part._for_generation() for part in self._parts])
 
+    def _with_source(self, source: str) -> Constraint:
+        return type(self)(*[part._with_source(source) for part in self._parts])
+
     def _requirements(self) -> Requirements:
         return tuple(phrase for part in self._parts for phrase in part._requirements())
 
@@ -186,6 +209,7 @@ class Concatenation(_Combination):
     """One after another. Its value is that of its typed part, or a tuple if there are several."""
 
     _sign = "+"
+    _stored = StoredForm("sequence", {"parts": [CONSTRAINT]}, spread("parts"))
 
     def _lower(self, target: ir.Target) -> ir.Symbol:
         symbols = self._lower_parts(target)
@@ -204,6 +228,7 @@ class Union(_Combination):
     """Any of the parts. Its value is that of the first part that matches."""
 
     _sign = "|"
+    _stored = StoredForm("any", {"parts": [CONSTRAINT]}, spread("parts"))
 
     def _lower(self, target: ir.Target) -> ir.Symbol:
         symbols = self._lower_parts(target)
@@ -241,6 +266,7 @@ class Intersection(_Combination):
     """All of the parts. One, the *subject*, sets what the text is made of; the rest watch it."""
 
     _sign = "&"
+    _stored = StoredForm("all", {"parts": [CONSTRAINT]}, spread("parts"))
 
     def __init__(self, *operands: Constraint | str) -> None:
         super().__init__(*operands)

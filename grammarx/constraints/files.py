@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from grammarx.engine.brief import brief
 from grammarx.errors import GrammarxError, InvalidConstraintError
 
 
@@ -14,6 +15,8 @@ def read_text(path: Path, error: type[GrammarxError] = InvalidConstraintError) -
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as cause:
         raise error(not_utf8) from cause
+    except ValueError as cause:  # A null byte in the name.
+        raise error(f"cannot read {brief(str(path))}: {cause}") from cause
     except OSError as cause:
         raise error(f"cannot read {path}: {cause.strerror}") from cause
     # UTF-16 with no mark can decode, and a ban list read that way would ban nothing.

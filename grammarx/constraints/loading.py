@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,9 @@ from grammarx.constraints.gbnf import Gbnf
 from grammarx.constraints.json_schema import JsonSchema
 from grammarx.constraints.lark import Lark
 from grammarx.constraints.regex import Regex
+from grammarx.constraints.structural_tag import StructuralTag
+from grammarx.constraints.structural_tag.formats import is_tag
+from grammarx.engine.forking import delays_fork
 from grammarx.errors import InvalidConstraintError, InvalidInputError, UnsupportedError
 
 _BUNDLED_PARSERS = {
@@ -35,8 +39,8 @@ def read_pattern(path: Path) -> str:
     return "\n".join(lines[filled[0] : filled[-1] + 1])
 
 
-def _regex_file(path: Path, flags: int = 0) -> Regex:
-    return Regex(read_pattern(path), flags)
+def _regex_file(path: Path, flags: int = 0, dialect: str = "python") -> Regex:
+    return Regex(read_pattern(path), flags, dialect=dialect)
 
 
 _READERS: dict[str, Callable[..., Constraint]] = {
@@ -45,6 +49,15 @@ _READERS: dict[str, Callable[..., Constraint]] = {
     ".json": JsonSchema,
     ".regex": _regex_file,
 }
+
+
+def _is_structural_tag(path: Path) -> bool:
+    """Whatever cannot be read is left for `JsonSchema` to report."""
+    text = read_text(path)
+    try:
+        return is_tag(json.loads(text))
+    except (ValueError, RecursionError):
+        return False
 
 
 def python_indenter() -> Any:
@@ -71,20 +84,22 @@ def resolve(path_or_name: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]
     return path, {}
 
 
+@delays_fork()
 def load(path_or_name: str | os.PathLike[str], **options: Any) -> Constraint:
-    """A `.lark`, `.gbnf`, `.json` (schema) or `.regex` file, or a bundled grammar such as "sql".
+    """A `.lark`, `.gbnf`, `.json` or `.regex` file, or a bundled grammar such as "sql".
 
-    The options are those of `Lark`, `Gbnf`, `JsonSchema` or `Regex`.
+    A `.json` file holds a schema or a structural tag. The options are those of the constraint.
     """
     path, needed = resolve(path_or_name)
     suffix = path.suffix.lower()
+    reader = StructuralTag if suffix == ".json" and _is_structural_tag(path) else _READERS[suffix]
     try:
-        inspect.signature(_READERS[suffix]).bind(path, **options)
+        inspect.signature(reader).bind(path, **options)
     except TypeError as cause:
         message = f"{path}: loading a {suffix} file {cause}; leave that option out"
         raise InvalidInputError(message) from None
     try:
-        return _READERS[suffix](path, **needed | options)
+        return reader(path, **needed | options)
     except (InvalidConstraintError, UnsupportedError) as error:
         if str(path) not in str(error):
             error.args = (f"{path}: {error}",)

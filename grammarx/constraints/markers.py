@@ -8,7 +8,9 @@ from difflib import get_close_matches
 
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.spelling import ANY_BYTES, any_of, checked_text, literal_text
+from grammarx.constraints.stored import NULL, StoredForm
 from grammarx.engine import ir
+from grammarx.engine.brief import brief
 from grammarx.engine.charset import ANY_TEXT
 from grammarx.engine.vocabulary import Vocabulary, special_token_bytes
 from grammarx.errors import EmptyLanguageError, InvalidConstraintError
@@ -46,13 +48,20 @@ def free_text(stops: Sequence[str]) -> ir.Expr:
     return ir.minus(ANY_TEXT, ir.concat([ANY_BYTES, any_of(stops), ANY_BYTES]))
 
 
+def _overlaps(stop: str) -> ir.Expr:
+    """After "a", the stop "aa" would be complete one character early."""
+    return any_of(stop[:size] for size in range(1, len(stop)) if stop.startswith(stop[size:]))
+
+
+def before_stop(body: ir.Expr, stop: str) -> ir.Expr:
+    """The matches of `body` that `stop` can follow, with no shorter match and stop before."""
+    holding_it = ir.concat([literal_text(stop), ANY_BYTES])
+    return ir.minus(body, ir.concat([body, ir.either([holding_it, _overlaps(stop)])]))
+
+
 def up_to(stop: str, target: ir.Target) -> ir.Expr:
     """Ordinary text up to and including the first `stop`."""
-    # After "a", the stop "aa" would be complete one character early.
-    overlaps = [stop[:size] for size in range(1, len(stop)) if stop.startswith(stop[size:])]
-    before = free_text([stop])
-    if overlaps:
-        before = ir.minus(before, ir.concat([ANY_BYTES, any_of(overlaps)]))
+    before = ir.minus(free_text([stop]), ir.concat([ANY_BYTES, _overlaps(stop)]))
     return ir.concat([before, marker(stop, target)])
 
 
@@ -62,6 +71,8 @@ class Until(Constraint):
     With `max_tokens`, the marker is forced in time to end within that many tokens.
     """
 
+    _stored = StoredForm("until", {"marker": str, "max_tokens": (int, NULL)})
+
     def __init__(self, marker: str, max_tokens: int | None = None) -> None:
         self._marker = checked_text(marker, "the marker of Until")
         if max_tokens is not None and not (
@@ -69,7 +80,7 @@ class Until(Constraint):
         ):
             raise InvalidConstraintError(
                 f"max_tokens of Until must be None or a whole number from 1 to {_MAX_TOKENS:,}, "
-                f"not {max_tokens!r:.60}"
+                f"not {brief(max_tokens)}"
             )
         self._max_tokens = max_tokens
         self._is_regular = max_tokens is None
@@ -104,6 +115,7 @@ class Token(Constraint):
     """The special token of this name. In plain text, and in `Result.text`, it is its name."""
 
     _is_regular = True
+    _stored = StoredForm("token", {"name": str})
 
     def __init__(self, name: str) -> None:
         self._name = checked_text(name, "the name of a Token")
@@ -119,16 +131,24 @@ class Token(Constraint):
         name, vocabulary = self._name, target.vocabulary
         if vocabulary is None:
             return literal_text(name)
-        if vocabulary.special.get(name) in vocabulary.eos_ids:
+        if self.id_in(vocabulary) in vocabulary.eos_ids:
             raise EmptyLanguageError(
                 f"{self!r} is an EOS token, which ends the output and is no part of it; "
                 "leave it out of the constraint, or out of eos_ids"
             )
         if name in vocabulary.special:
             return _special_token(name, vocabulary, target)
+        return literal_text(name)
+
+    def id_in(self, vocabulary: Vocabulary) -> int:
+        """This token's id. Raises `EmptyLanguageError` if the vocabulary has no such token."""
+        name = self._name
+        if name in vocabulary.special:
+            return vocabulary.special[name]
         # Some tokenizers add their markers as ordinary tokens.
-        if name.encode(errors="surrogatepass") in vocabulary._texts:
-            return literal_text(name)
+        spelled = vocabulary.split(name.encode(errors="surrogatepass"))
+        if spelled and len(spelled) == 1:
+            return spelled[0]
         similar = get_close_matches(name, vocabulary.special, 3)
         advice = f"did you mean {' or '.join(map(repr, similar))}? " if similar else ""
         raise EmptyLanguageError(

@@ -83,10 +83,10 @@ def test_faults_are_placed(grammar, line, column, words):
     assert (caught.value.line, caught.value.column) == (line, column)
 
 
-@pytest.mark.parametrize("body", ["<think>", "<[1000]>", "!<[7]>*", '"a"{99999999999}'])
-def test_what_cannot_be_enforced_is_refused(body):
+@pytest.mark.parametrize("rule", ['root ::= "a"{99999999999}', 'root[lazy] ::= "(" root? ")"'])
+def test_what_cannot_be_enforced_is_refused(rule):
     with pytest.raises(gx.UnsupportedError) as caught:
-        gx.Gbnf(f"root ::= {body}")
+        gx.Gbnf(rule)
     assert caught.value.feature
     assert caught.value.line == 1
 

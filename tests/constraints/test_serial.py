@@ -154,8 +154,8 @@ def test_malformed_data_says_where(source, pointer, message):
 
 
 def test_a_later_version_is_refused_by_name():
-    with pytest.raises(gx.UnsupportedError, match="format 2"):
-        gx.from_json(stored({}, version=2))
+    with pytest.raises(gx.UnsupportedError, match="format 3"):
+        gx.from_json(stored({}, version=3))
 
 
 def test_nesting_works_up_to_the_limit_and_is_an_error_past_it():

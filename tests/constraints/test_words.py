@@ -259,3 +259,9 @@ def test_word_constraints_are_values():
     constraints += [gx.Ordered("a"), gx.Template(["a"]), gx.Template(["a", range(2)])]
     assert pickle.loads(pickle.dumps(constraints)) == constraints
     assert len(set(constraints)) == len(constraints)
+
+
+def test_a_banned_word_that_no_text_can_hold_bans_nothing():
+    matcher = gx.compile(gx.Avoid("\ud800", "a"), BYTES).matcher()
+    assert matcher.after(b"b").is_complete
+    assert not matcher.after(b"a").is_complete

@@ -1,4 +1,4 @@
-"""From GBNF rules to the IR.
+"""From GBNF rules to a `RuleSet`.
 
 GBNF has no lexer, so we choose the lexemes: every part without recursion becomes one expression,
 whose masks need no parser. A rule that calls itself only last, such as `ws ::= (" " ws)?`, is a
@@ -11,8 +11,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from grammarx.constraints.gbnf.syntax import (
+from grammarx.constraints.gbnf.nodes import (
     Chars,
+    Lexeme,
     Node,
     Options,
     Reference,
@@ -20,7 +21,15 @@ from grammarx.constraints.gbnf.syntax import (
     Rule,
     Sequence,
     Text,
+    TextDispatch,
+    TokenDispatch,
+    Tokens,
 )
+from grammarx.constraints.rules.dispatch import text_dispatch, token_dispatch
+from grammarx.constraints.rules.errors import unsupported
+from grammarx.constraints.rules.lexemes import at_least, stopping_at
+from grammarx.constraints.rules.rule_set import RuleSet, Symbol
+from grammarx.constraints.rules.tokens import Capped, OneOf, OtherThan, RunWithout
 from grammarx.constraints.spelling import any_of, literal_text
 from grammarx.engine import charset, ir
 
@@ -124,10 +133,20 @@ def _as_loop(rule: Rule, values: list[_Regular | None]) -> _Regular | None:
     return _if_small(_concat([_repeat(again, 0, None), leave]))
 
 
+def _shortened(rule: Rule, body: _Regular) -> _Regular:
+    """The body of a rule that ends as early as it can: at once if lazy, or from its `max_chars`."""
+    if rule.lazy:
+        return body._replace(expr=stopping_at(body.expr, body.expr), depth=body.depth + 2)
+    if rule.max_chars is None:
+        return body
+    long_enough = at_least(body.expr, rule.max_chars)
+    return body._replace(expr=stopping_at(body.expr, long_enough), depth=body.depth + 3)
+
+
 class Lowering:
     """A grammar with the expression of each regular node, which every vocabulary shares."""
 
-    def __init__(self, rules: dict[str, Rule]) -> None:
+    def __init__(self, text: str, rules: dict[str, Rule]) -> None:
         self.rules = rules
         self._values: dict[str, list[_Regular | None]] = {}
         for rule in _callees_first(rules):
@@ -135,11 +154,28 @@ class Lowering:
             for node in rule.nodes:
                 value = self._evaluate(rule, node, values)
                 values.append(value and _if_small(value))
-            values[-1] = values[-1] or _as_loop(rule, values)
+            if body := values[-1] or (not rule.capture and _as_loop(rule, values)):
+                values[-1] = _shortened(rule, body)
+            elif rule.lazy or rule.max_chars is not None or rule.max_tokens is not None:
+                problem = (
+                    "lazy, max_chars and max_tokens need a rule with no nesting, tokens or "
+                    "captures inside; move the option to the free text within it"
+                )
+                raise unsupported(text, rule.offset, problem, "option on a recursive rule")
             self._values[rule.name] = values
 
-    def is_regular(self, name: str) -> bool:
-        return self._values[name][-1] is not None
+    def expression(self, name: str) -> ir.Expr | None:
+        """The whole rule as one lexeme, if it can be that."""
+        regular = self._inlined(name)
+        return regular and regular.expr
+
+    def rule_set(self, start: str) -> RuleSet:
+        return _Emitter(self.rules, self._values).emit(start)
+
+    def _inlined(self, name: str) -> _Regular | None:
+        rule = self.rules[name]
+        stays_a_rule = rule.capture or rule.max_tokens is not None
+        return None if stays_a_rule else self._values.get(name, [None])[-1]
 
     def _evaluate(self, rule: Rule, node: Node, values: list[_Regular | None]) -> _Regular | None:
         if isinstance(node, Text):
@@ -147,62 +183,59 @@ class Lowering:
         if isinstance(node, Chars):
             return _Regular(charset.utf8(node.chars), nullable=False)
         if isinstance(node, Reference):
-            return self._values.get(node.name, [None])[-1]
+            return self._inlined(node.name)
+        if isinstance(node, Lexeme):
+            return _Regular(node.expr, ir.accepts(node.expr, b""))
         if isinstance(node, Repeat):
             body = values[node.body]
             return body and _repeat(body, node.least, node.most)
         if isinstance(node, Sequence):
             parts = _all_regular(values[part] for part in node.parts)
             return None if parts is None else _concat(parts)
+        if not isinstance(node, Options):
+            return None
         texts, others = _split_options(rule, node)
         options = _all_regular(values[part] for part in others)
         return None if options is None else _either(texts + options)
 
-    def lower(self, start: str, target: ir.Target) -> ir.Symbol:
-        if regular := self._values[start][-1]:
-            return regular.expr
-        return _Emitter(self.rules, self._values, target).emit(start)
-
 
 class _Emitter:
-    """Adds a grammar rule for each irregular node that the start rule reaches."""
+    """Adds a rule for each irregular node that the start rule reaches."""
 
-    def __init__(
-        self, rules: dict[str, Rule], values: dict[str, list[_Regular | None]], target: ir.Target
-    ) -> None:
-        self._rules, self._values, self._target = rules, values, target
+    def __init__(self, rules: dict[str, Rule], values: dict[str, list[_Regular | None]]) -> None:
+        self._rules, self._values = rules, values
+        self._set = RuleSet()
         self._ids: dict[tuple[str, int], int] = {}
-        self._optional: dict[ir.Expr, int] = {}
         self._pending: list[tuple[Rule, int]] = []
 
-    def emit(self, start: str) -> ir.Symbol:
-        root = self._call(start)
+    def emit(self, start: str) -> RuleSet:
+        self._set.add(0, [self._call(start)])
         while self._pending:
             rule, index = self._pending.pop()
             for symbols in self._alternatives(rule, rule.nodes[index]):
-                self._target.grammar.add(self._ids[rule.name, index], symbols)
-        return root
+                self._set.add(self._ids[rule.name, index], symbols)
+        return self._set
 
-    def _call(self, name: str) -> ir.Symbol:
-        return self._symbol(self._rules[name], len(self._rules[name].nodes) - 1)
+    def _call(self, name: str) -> Symbol:
+        rule, regular = self._rules[name], self._values[name][-1]
+        if regular and rule.max_tokens is not None:
+            body: Symbol = Capped(regular.expr, rule.max_tokens)
+        else:
+            body = self._symbol(rule, len(rule.nodes) - 1)
+        return self._set.captured([body], rule.capture) if rule.capture else body
 
-    def _symbol(self, rule: Rule, index: int) -> ir.Symbol:
+    def _symbol(self, rule: Rule, index: int) -> Symbol:
         if regular := self._values[rule.name][index]:
             return self._lexeme(regular)
         if (rule.name, index) not in self._ids:
-            self._ids[rule.name, index] = self._target.rule()
+            self._ids[rule.name, index] = self._set.rule()
             self._pending.append((rule, index))
         return self._ids[rule.name, index]
 
-    def _lexeme(self, regular: _Regular) -> ir.Symbol:
-        if not regular.nullable:
-            return regular.expr
-        # The IR forbids a cycle of empty lexemes, as in `a ::= ws a ws | "x"`.
-        if regular.expr not in self._optional:
-            self._optional[regular.expr] = self._target.rule([], [ir.minus(regular.expr, ir.EMPTY)])
-        return self._optional[regular.expr]
+    def _lexeme(self, regular: _Regular) -> Symbol:
+        return self._set.nullable_lexeme(regular.expr) if regular.nullable else regular.expr
 
-    def _alternatives(self, rule: Rule, node: Node) -> list[list[ir.Symbol]]:
+    def _alternatives(self, rule: Rule, node: Node) -> list[list[Symbol]]:
         if isinstance(node, Reference):
             return [[self._call(node.name)]]
         if isinstance(node, Sequence):
@@ -211,16 +244,18 @@ class _Emitter:
             texts, others = _split_options(rule, node)
             symbols = [*map(self._lexeme, texts), *(self._symbol(rule, part) for part in others)]
             return [[symbol] for symbol in symbols]
-        assert isinstance(node, Repeat)
-        item = self._symbol(rule, node.body)
-        if node.most is not None:
-            return [self._counted(item, node.least, node.most)]
-        # A plain loop, since an unbounded repetition may not have an item that can be empty.
-        loop = self._target.rule(self._counted(item, node.least, node.least))
-        self._target.grammar.add(loop, [loop, item])
-        return [[loop]]
-
-    def _counted(self, item: ir.Symbol, least: int, most: int) -> list[ir.Symbol]:
-        if most > 1:
-            return [self._target.grammar.repetition(self._target.rule([item]), None, least, most)]
-        return [item] * most if least == most else [self._target.rule([], [item])]
+        if isinstance(node, Repeat):
+            body = rule.nodes[node.body]
+            if isinstance(body, Tokens) and body.negated and node.least <= 1 and node.most is None:
+                return [[RunWithout(body.tokens, at_least_one=bool(node.least))]]
+            return [self._set.repeat(self._symbol(rule, node.body), node.least, node.most)]
+        if isinstance(node, Tokens):
+            return [[OtherThan(node.tokens) if node.negated else OneOf(node.tokens)]]
+        if isinstance(node, TextDispatch):
+            tags = [(tag, tag, [self._symbol(rule, index)]) for tag, index in node.branches]
+            triggers = [tag for tag, _ in node.branches]
+            return [text_dispatch(self._set, triggers, tags, node.excludes, node.loop)]
+        assert isinstance(node, TokenDispatch)
+        calls = [(token, [self._symbol(rule, index)]) for token, index in node.branches]
+        tokens = [token for token, _ in calls]
+        return [token_dispatch(self._set, tokens, calls, node.excludes, node.loop)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from functools import cached_property, lru_cache
 from itertools import product
 
 from lark.grammar import Rule
@@ -17,7 +16,10 @@ from grammarx.constraints.lark.source import Source, lark_errors
 from grammarx.constraints.lark.terminals import translate
 from grammarx.constraints.spelling import check_size as check_text_size
 from grammarx.engine.limits import Limits
+from grammarx.engine.memo import charge, memoize
 from grammarx.errors import InvalidConstraintError
+
+_BYTES_PER_ACTION = 100  # an entry of a dict here, and another once the table is lowered
 
 
 class Analysis:
@@ -45,11 +47,13 @@ class Analysis:
             if each.is_nullable and name not in exclude
         }
         self.table: table.Table | None = None
+        self._lexers: OrderedLexers | None = None
         if mode.parser == "lalr" or mode.indentation:
             build = table.lalr_table if mode.parser == "lalr" else table.ambiguous_table
             self.rules = _with_optional(self.rules, self.nullable, limits)
             with lark_errors(lambda: source):
                 self.table = build(self.rules, mode.start)
+            charge(_BYTES_PER_ACTION * sum(len(s.shifts) + len(s.gotos) for s in self.table.states))
             self.nesting = (
                 nesting_of_states(source, self.rules, self.table, mode.indentation)
                 if mode.indentation
@@ -61,17 +65,10 @@ class Analysis:
         if self.mode.is_dynamic:
             complete = self.mode.lexer == "dynamic_complete"
             return dynamic_lexer(self.terminals.values(), self.ignore, self.exclude, complete)
-        if self.mode.lexer == "basic":
-            return self._basic_lexer
-        return self._ordered_lexers.over([*expected, *self._always])
-
-    @cached_property
-    def _ordered_lexers(self) -> OrderedLexers:
-        return OrderedLexers(self.terminals.values(), self.ignore, self.exclude)
-
-    @cached_property
-    def _basic_lexer(self) -> Lexer:
-        return self._ordered_lexers.over(self.terminals)
+        if self._lexers is None:
+            self._lexers = OrderedLexers(self.terminals.values(), self.ignore, self.exclude)
+        is_basic = self.mode.lexer == "basic"
+        return self._lexers.over(self.terminals if is_basic else [*expected, *self._always])
 
     def _check_start(self) -> None:
         definitions = self.definitions.rule_defs
@@ -96,7 +93,7 @@ class Analysis:
                 raise InvalidConstraintError(message, **fields)
 
 
-analyse = lru_cache(maxsize=64)(Analysis)
+analyse = memoize(Analysis)
 
 
 def _with_optional(rules: list[Rule], nullable: Collection[str], limits: Limits) -> list[Rule]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from copy import copy
@@ -14,9 +15,13 @@ from typing import TYPE_CHECKING, Any
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.files import bundled_grammar, read_text
 from grammarx.constraints.lark import options
+from grammarx.constraints.llguidance import reading as llguidance
+from grammarx.constraints.rules.rule_set import RuleSet
+from grammarx.constraints.stored import NULL, StoredForm
 from grammarx.engine import ir
+from grammarx.engine.brief import brief
 from grammarx.engine.limits import DEFAULT_LIMITS, Limits
-from grammarx.errors import InvalidConstraintError, LimitError
+from grammarx.errors import GrammarxError, InvalidConstraintError, LimitError
 
 if TYPE_CHECKING:
     from grammarx.constraints.lark.analysis import Analysis
@@ -33,7 +38,29 @@ class Lark(Constraint):
     Texts that use a terminal in `exclude`, or that have more than `max_ignored` characters of
     `%ignore` text in a row, are left out. Lark's options that only shape its tree are accepted and
     have no effect.
+
+    With `dialect="llguidance"`, the grammar means what it means to that engine, to OpenAI's custom
+    tools and to vLLM. The other options are then only `start` and `max_ignored`.
     """
+
+    _imports: tuple[tuple[str, str], ...] = ()
+    _stored = StoredForm(
+        "lark",
+        {
+            "text": str,
+            "imports": dict,
+            "start": str,
+            "parser": str,
+            "lexer": str,
+            "indenter": (dict, NULL),
+            "exclude": [str],
+            "max_ignored": (int, NULL),
+            "dialect": str,
+        },
+        lambda cls, **data: cls._from_data(data),
+        lambda lark: lark._to_data(),
+        added={"dialect": "lark"},
+    )
 
     def __init__(
         self,
@@ -45,36 +72,69 @@ class Lark(Constraint):
         import_paths: Iterable[Any] = (),
         exclude: Iterable[str] = (),
         max_ignored: int | None = None,
+        *,
+        dialect: str = "lark",
         **lark_options: object,
     ) -> None:
-        from grammarx.constraints.lark.source import FileSearch
-
         options.check_other_options(lark_options)
         mode = options.checked_mode(start, parser, lexer, options.indentation_of(postlex))
         path = Path(grammar) if isinstance(grammar, os.PathLike) else None
         text = read_text(path) if path else _checked_text(grammar)
-        self._load(text, FileSearch(path, _checked_paths(import_paths)), mode, exclude, max_ignored)
+        places = _checked_paths(import_paths)
+        self._configure(text, dialect, mode, exclude, max_ignored, has_imports=bool(places))
+        if dialect == "llguidance":
+            self._load_llguidance()
+            return
+        from grammarx.constraints.lark.source import FileSearch
 
-    def _load(
-        self, text: str, fetch: Fetch, mode: options.Mode, exclude: object, max_ignored: object
+        try:
+            self._load(FileSearch(path, places))
+        except InvalidConstraintError as error:
+            if mode.is_dynamic and _llguidance_reads(text, mode.start):
+                advice = 'dialect="llguidance" (--dialect llguidance)'
+                error.args = (f"{error}. It reads in llguidance's dialect, so try {advice}",)
+            raise
+
+    def _configure(
+        self,
+        text: str,
+        dialect: str,
+        mode: options.Mode,
+        exclude: object,
+        max_ignored: object,
+        has_imports: bool,
     ) -> None:
-        from grammarx.constraints.lark.source import load
-
-        self._mode = mode
+        self._text, self._dialect, self._mode = text, dialect, mode
         self._exclude = options.terminal_names(exclude, "exclude")
         self._max_ignored = (
             None if max_ignored is None else options.whole_number(max_ignored, 0, "max_ignored")
         )
-        self._source = load(text, fetch)
-        self._is_json = text == _json_grammar()
-        self._has_prose = not self._is_json
+        options.check_dialect(dialect, mode, bool(self._exclude or has_imports))
+
+    def _load_llguidance(self) -> None:
+        self._is_json = "%json" in self._text
         # Faults show where the grammar is given; limits are for `compile`, which may raise them.
+        with suppress(LimitError):
+            for message in llguidance.productions(self._text, self.start, DEFAULT_LIMITS).warnings:
+                warnings.warn(message, stacklevel=3)
+
+    def _load(self, fetch: Fetch) -> None:
+        from grammarx.constraints.lark.source import load
+
+        self._source = load(self._text, fetch)
+        self._imports = self._source.imports
+        self._is_json = self._text == _json_grammar()
+        self._has_prose = not self._is_json
         with suppress(LimitError):
             self._analysis()
 
     @property
+    def dialect(self) -> str:
+        return self._dialect
+
+    @property
     def text(self) -> str:
-        return self._source.text
+        return self._text
 
     @property
     def start(self) -> str:
@@ -102,10 +162,24 @@ class Lark(Constraint):
 
         return analyse(self._source, self._mode, self._exclude, limits)
 
+    def _rules(self, limits: Limits = DEFAULT_LIMITS) -> RuleSet | None:
+        if self._dialect == "lark":
+            return None
+        return llguidance.rule_set(self._text, self.start, self._max_ignored, limits)
+
     def _key(self) -> Hashable:
-        return self._source, self._mode, self._exclude, self._max_ignored
+        return (
+            self._text,
+            self._imports,
+            self._dialect,
+            self._mode,
+            self._exclude,
+            self._max_ignored,
+        )
 
     def _lower(self, target: ir.Target) -> int:
+        if rules := self._rules(target.limits):
+            return rules.lower(target)
         from grammarx.constraints.lark.lowering import lower
 
         return lower(self._analysis(target.limits), self._max_ignored, target)
@@ -125,20 +199,19 @@ class Lark(Constraint):
         }
         return {
             "text": self.text,
-            "imports": dict(self._source.imports),
+            "imports": dict(self._imports),
             "start": self.start,
             "parser": self.parser,
             "lexer": self.lexer,
             "indenter": indenter,
             "exclude": list(self._exclude),
             "max_ignored": self._max_ignored,
+            "dialect": self._dialect,
         }
 
     @classmethod
     def _from_data(cls, data: Any) -> Lark:
         """The inverse of `_to_data`. It trusts nothing and opens no file."""
-        from grammarx.constraints.lark.source import stored_files
-
         try:
             text = _checked_text(data["text"])
             imports = {key: _checked_text(each) for key, each in data["imports"].items()}
@@ -152,7 +225,14 @@ class Lark(Constraint):
                 f"a stored Lark constraint is malformed ({cause!r:.100}); save it again"
             ) from cause
         constraint = cls.__new__(cls)
-        constraint._load(text, stored_files(imports), mode, exclude, max_ignored)
+        dialect = data.get("dialect", "lark")
+        constraint._configure(text, dialect, mode, exclude, max_ignored, has_imports=bool(imports))
+        if dialect == "llguidance":
+            constraint._load_llguidance()
+        else:
+            from grammarx.constraints.lark.source import stored_files
+
+            constraint._load(stored_files(imports))
         return constraint
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -160,7 +240,17 @@ class Lark(Constraint):
 
     def __repr__(self) -> str:
         text = self.text if len(self.text) <= 60 else f"{self.text[:57]}..."
+        if self._dialect != "lark":
+            return f"Lark({text!r}, start={self.start!r}, dialect={self._dialect!r})"
         return f"Lark({text!r}, start={self.start!r}, parser={self.parser!r}, lexer={self.lexer!r})"
+
+
+def _llguidance_reads(text: str, start: str) -> bool:
+    try:
+        llguidance.productions(text, start, DEFAULT_LIMITS)
+    except GrammarxError:
+        return False
+    return True
 
 
 @cache
@@ -187,6 +277,6 @@ def _checked_paths(import_paths: Any) -> list[Any]:
     for place in places:
         if not (isinstance(place, str | os.PathLike) or callable(place)):
             raise InvalidConstraintError(
-                f"import_paths must hold folders or Lark loaders, not {place!r:.60}"
+                f"import_paths must hold folders or Lark loaders, not {brief(place)}"
             )
     return places

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache
+from heapq import heappop, heappush
 
-from lark.grammar import Symbol
+from lark.grammar import Rule, Symbol
 
 from grammarx.constraints.derivations import least_costs, reachable
 from grammarx.constraints.lark.analysis import Analysis
@@ -56,4 +57,42 @@ def direct_terminals(analysis: Analysis, table: Table) -> list[set[str]]:
                 alike[rule.origin.name, done].append(rule.expansion[done:])
         names = (name for rests in alike.values() for name in opener(min(rests, key=length)))
         direct.append(layout.union(*map(starts, names)))
+    if indentation:
+        # A newline takes in the blank lines after it, so a line of a block cannot start with one.
+        shunned = {indentation.newline, *analysis.ignore}
+        opening = {state.shifts.get(indentation.indent) for state in table.states}
+        for number, state in enumerate(table.states):
+            if number in opening or indentation.dedent in state.shifts:
+                rests = [rule.expansion[done:] for rule, done in state.kernel]
+                direct[number] |= _first_of_shortest(rests, analysis.rules, lengths, shunned)
     return direct
+
+
+def _first_of_shortest(
+    rests: list[Sequence[Symbol]],
+    rules: list[Rule],
+    lengths: Mapping[Hashable, int],
+    shunned: set[str],
+) -> set[str]:
+    """The first terminal of a shortest text of `rests` that starts with none of `shunned`."""
+    bodies = defaultdict(list)
+    for rule in rules:
+        bodies[rule.origin.name].append(rule.expansion)
+    queue: list[tuple[float, str]] = []  # a text's least length, and its first symbol
+
+    def offer(options: list[Sequence[Symbol]], after: float) -> None:
+        for symbols in options:
+            names = [symbol.name for symbol in symbols if lengths.get(symbol.name) != 0]
+            if names and names[0] not in shunned:
+                heappush(queue, (after + sum(lengths.get(n, math.inf) for n in names), names[0]))
+
+    offer(rests, 0)
+    seen = set()
+    while queue:
+        total, name = heappop(queue)
+        if name not in bodies:
+            return {name}
+        if name not in seen:
+            seen.add(name)
+            offer(bodies[name], total - lengths.get(name, 0))
+    return set()

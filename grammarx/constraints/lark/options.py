@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from grammarx.engine.brief import brief
 from grammarx.errors import InvalidConstraintError, UnsupportedError
 
 # The first of each is what "auto" means.
@@ -15,7 +16,7 @@ _INDENTER_METHODS = ("process", "_process", "handle_NL")
 
 def _name(value: object, what: str) -> str:
     if not isinstance(value, str) or not value:
-        raise InvalidConstraintError(f"{what} must be a name, not {value!r:.60}")
+        raise InvalidConstraintError(f"{what} must be a name, not {brief(value)}")
     return str(value)
 
 
@@ -23,14 +24,14 @@ def terminal_names(values: object, what: str) -> tuple[str, ...]:
     if isinstance(values, str):
         values = [values]
     if not isinstance(values, Iterable):
-        raise InvalidConstraintError(f"{what} must list terminals by name, not {values!r:.60}")
+        raise InvalidConstraintError(f"{what} must list terminals by name, not {brief(values)}")
     return tuple(sorted({_name(value, f"each terminal in {what}") for value in values}))
 
 
 def whole_number(value: object, least: int, what: str) -> int:
     if type(value) is not int or not least <= value < 1 << 31:
         raise InvalidConstraintError(
-            f"{what} must be a whole number from {least} up to 2**31 - 1, not {value!r:.60}"
+            f"{what} must be a whole number from {least} up to 2**31 - 1, not {brief(value)}"
         )
     return value
 
@@ -116,7 +117,7 @@ def checked_mode(start: Any, parser: Any, lexer: Any, indentation: Indentation |
             "parser='cyk' is not supported; use parser='earley' with lexer='basic'", feature="cyk"
         )
     if not isinstance(parser, str) or parser not in _LEXERS:
-        raise InvalidConstraintError(f"parser must be 'earley' or 'lalr', not {parser!r:.60}")
+        raise InvalidConstraintError(f"parser must be 'earley' or 'lalr', not {brief(parser)}")
     if isinstance(lexer, type):
         raise UnsupportedError(
             f"the custom lexer {lexer.__name__} runs code, which cannot be enforced; "
@@ -127,10 +128,22 @@ def checked_mode(start: Any, parser: Any, lexer: Any, indentation: Indentation |
     if lexer != "auto" and lexer not in lexers:
         raise InvalidConstraintError(
             f"parser={parser!r}{' with an Indenter' if indentation else ''} takes the lexer "
-            f"{' or '.join(map(repr, lexers))}, not {lexer!r:.60}"
+            f"{' or '.join(map(repr, lexers))}, not {brief(lexer)}"
         )
     lexer = lexers[0] if lexer == "auto" else lexer
     return Mode(_name(start, "start"), parser, lexer, indentation)
+
+
+def check_dialect(dialect: object, mode: Mode, excludes_or_imports: bool) -> None:
+    if dialect not in ("lark", "llguidance"):
+        raise InvalidConstraintError(
+            f"dialect must be 'lark' or 'llguidance', not {brief(dialect)}"
+        )
+    if dialect == "llguidance" and (mode.lexer != "dynamic" or excludes_or_imports):
+        raise InvalidConstraintError(
+            "llguidance's dialect has one parser and one lexer, and imports no files; leave out "
+            "parser, lexer, postlex, import_paths and exclude"
+        )
 
 
 # Lark's other options, so that a call can be copied from `lark.Lark(...)` as it is.

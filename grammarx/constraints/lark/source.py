@@ -13,7 +13,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,7 @@ from grammarx.constraints.files import read_text
 from grammarx.constraints.lark.size import check_pasted_terminals
 from grammarx.constraints.places import Place, line_and_column
 from grammarx.engine.limits import DEFAULT_LIMITS
+from grammarx.engine.memo import memoize
 from grammarx.errors import GrammarxError, InvalidConstraintError, LimitError
 
 Fetch = Callable[[str | None, str], str | None]
@@ -179,7 +179,7 @@ class _Load:
         return InvalidConstraintError(message, **fields)
 
 
-@lru_cache(maxsize=128)
+@memoize
 def _last_load(text: str) -> list[_Load]:
     """A slot for this text's latest load, which holds while its imports read the same."""
     return []

@@ -16,6 +16,8 @@ from lark.common import ParserConf
 from lark.grammar import Rule
 from lark.parsers.lalr_analysis import LALR_Analyzer, Shift
 
+from grammarx.constraints.lark.lookaheads import Analyzer
+
 END = "$END"
 
 
@@ -56,7 +58,7 @@ class Table:
 
 
 def lalr_table(rules: Sequence[Rule], start: str) -> Table:
-    analyzer = LALR_Analyzer(ParserConf(list(rules), {}, [start]))
+    analyzer = Analyzer(ParserConf(list(rules), {}, [start]))
     analyzer.compute_lalr()  # type: ignore[no-untyped-call]
     # Lark fills its table in the order of its item sets.
     rows = dict(zip(analyzer.lr0_itemsets, analyzer.parse_table.states.values(), strict=True))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from grammarx.constraints.json_schema.text import json_char
@@ -11,6 +11,7 @@ from grammarx.constraints.regex.unicode_sets import case_variants, category
 from grammarx.constraints.spelling import ANY_BYTES, literal_text
 from grammarx.engine import charset, ir
 from grammarx.engine.charset import CharSet
+from grammarx.engine.memo import memoize
 from grammarx.engine.vocabulary import special_token_bytes
 
 _BACKSLASH = charset.from_text("\\")
@@ -70,7 +71,7 @@ class Edge(NamedTuple):
 OPEN = Edge(joins=False, guarded=False)
 
 
-@lru_cache(maxsize=4096)
+@memoize
 def edge(character: str, whole_word: bool) -> Edge:
     if _holds(_UNSPACED_SCRIPTS, character):
         return OPEN
@@ -90,7 +91,6 @@ class Alphabet:
         self._decodes = has_json
         self._has_strays = has_json and has_prose
         self._specials = [ir.literal(special_token_bytes(token)) for token in special_ids]
-        self._letter = lru_cache(maxsize=8192)(self._spell_letter)
         self.anything = ir.repeat(ir.either([self.char(charset.ALL), *self._specials]))
 
     def char(self, chars: CharSet, escaped: CharSet | None = None) -> ir.Expr:
@@ -117,7 +117,8 @@ class Alphabet:
             return self.char(chars, charset.from_ranges(chars + charset.invert(_OFTEN_ESCAPED)))
         return self.char(chars, charset.intersect(chars, _OFTEN_ESCAPED))
 
-    def _spell_letter(self, letter: str, ignore_case: bool) -> ir.Expr:
+    @memoize
+    def _letter(self, letter: str, ignore_case: bool) -> ir.Expr:
         return self.char(case_variants(letter) if ignore_case else charset.from_text(letter))
 
     def text(self, text: str, ignore_case: bool) -> ir.Expr:
@@ -152,5 +153,5 @@ class Alphabet:
         return ir.closed(expr) if self._has_strays else expr
 
 
-alphabet = lru_cache(maxsize=32)(Alphabet)
+alphabet = memoize(Alphabet)
 PLAIN = alphabet(False, True, (), False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,12 +11,16 @@ from pathlib import Path
 from grammarx.constraints.base import Requirements
 from grammarx.constraints.files import read_text
 from grammarx.constraints.spelling import any_of, checked_text
+from grammarx.constraints.stored import CONSTRAINT, StoredForm, spread
 from grammarx.constraints.words.alphabet import PLAIN, Alphabet, Edge, edge
 from grammarx.constraints.words.base import Piece, WordConstraint, containing
 from grammarx.engine import ir
+from grammarx.engine.bans import BannedWords
 from grammarx.errors import InvalidConstraintError
 
 Words = str | os.PathLike[str] | Iterable[str]
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")  # No text holds one.
 
 
 def _read_words(sources: Iterable[Words], role: str) -> Iterator[str]:
@@ -71,6 +76,12 @@ class Phrase(_WordList):
     Each argument is a string, a list of them, or the `Path` of a file with one on each line.
     """
 
+    _stored = StoredForm(
+        "phrase",
+        {"alternatives": [str], "whole_word": bool, "ignore_case": bool},
+        spread("alternatives"),
+    )
+
     def __init__(
         self, *alternatives: Words, whole_word: bool = True, ignore_case: bool = False
     ) -> None:
@@ -96,6 +107,9 @@ class Avoid(_WordList):
     """
 
     _bans = True
+    _stored = StoredForm(
+        "avoid", {"words": [str], "whole_word": bool, "ignore_case": bool}, spread("words")
+    )
 
     def __init__(self, *words: Words, whole_word: bool = True, ignore_case: bool = True) -> None:
         super().__init__(words, whole_word, ignore_case)
@@ -109,6 +123,12 @@ class Avoid(_WordList):
 
     def _lower(self, target: ir.Target) -> ir.Expr:
         return self._lower_as_side(target)
+
+    def _lower_as_side(self, target: ir.Target) -> ir.Expr:
+        writable = (word for word in self._words if not _SURROGATE.search(word))
+        if words := tuple(w for w in writable if edge(w[-1], self._whole_word).guarded):
+            target.banned_words.add(BannedWords(words, self._ignore_case))
+        return super()._lower_as_side(target)
 
     def _admits(self, name: str) -> bool:
         # A banned phrase could lie inside the name, or reach into it from the text beside it.
@@ -125,6 +145,8 @@ class Avoid(_WordList):
 
 class Ordered(WordConstraint):
     """Any text that contains the parts in this order. A string means `Phrase(string)`."""
+
+    _stored = StoredForm("ordered", {"parts": [CONSTRAINT]}, spread("parts"))
 
     def __init__(self, *parts: Phrase | Words) -> None:
         if not parts:

@@ -7,9 +7,11 @@ from collections.abc import Hashable, Iterable
 from grammarx.constraints.base import Requirements
 from grammarx.constraints.regex.unicode_sets import category
 from grammarx.constraints.spelling import checked_text
+from grammarx.constraints.stored import StoredForm
 from grammarx.constraints.words.alphabet import OPEN, Alphabet, Edge, edge
 from grammarx.constraints.words.base import WordConstraint, containing
 from grammarx.engine import charset, ir
+from grammarx.engine.brief import brief
 from grammarx.errors import InvalidConstraintError
 
 _MAX_WORDS = 1_000_000
@@ -35,10 +37,16 @@ def _edge(character: str) -> Edge:
 class Template(WordConstraint):
     """Any text that contains the parts. `""` is one word, and `range(0, 3)` zero to two words."""
 
+    _stored = StoredForm(
+        "template",
+        {"parts": [(str, list)], "ignore_case": bool},
+        lambda cls, parts, ignore_case: cls(list(map(_stored_slot, parts)), ignore_case),
+    )
+
     def __init__(self, parts: Iterable[str | range], ignore_case: bool = False) -> None:
         if isinstance(parts, str | bytes) or not isinstance(parts, Iterable):
             raise InvalidConstraintError(
-                f"Template takes a list, such as ['the', '', 'School'], not {parts!r:.60}"
+                f"Template takes a list, such as ['the', '', 'School'], not {brief(parts)}"
             )
         self._parts = tuple(_checked_part(part, index) for index, part in enumerate(parts))
         self._ignore_case = bool(ignore_case)
@@ -117,3 +125,12 @@ def _between(left: Edge, slot: tuple[int, int], right: Edge, units: Alphabet) ->
         words = _words(least, most, units)
         options.append(ir.concat([_space(left.joins, units), words, _space(right.joins, units)]))
     return ir.either(options)
+
+
+def _stored_slot(part: str | list[object]) -> str | range:
+    match part:
+        case str():
+            return part
+        case [int(start), int(stop)] if bool not in map(type, part):
+            return range(start, stop)
+    raise InvalidConstraintError("a range of words must be [start, stop]")

@@ -40,6 +40,10 @@ def compare(grammar, options, texts, vocabulary, rng, walks=4):
     except gx.EmptyLanguageError:
         assert not accepted, grammar
         return 0
+    # `matches` does not prune dead ends, so only the masks can show a token wrongly refused.
+    for text in rng.sample(accepted, min(len(accepted), 40)):
+        assert passes(automaton, vocabulary.split(text.encode())), (grammar, text)
+        assert passes(automaton, [vocabulary.split(c.encode())[0] for c in text]), (grammar, text)
     for _ in range(walks):
         text = random_walk(automaton, rng, max_tokens=rng.choice([4, 12]))
         assert judge(text), (grammar, text)
