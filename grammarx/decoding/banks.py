@@ -14,6 +14,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
+from grammarx.decoding.output import Step
 from grammarx.decoding.progress import Progress
 
 # The weights are in nats, and were chosen with benchmarks/phrases.py.
@@ -33,6 +34,7 @@ class Beam:
 
     progress: Progress
     tokens: tuple[int, ...] = ()
+    steps: tuple[Step, ...] = ()
     rows: tuple[int, ...] = ()
     """For each token, the row of the batch whose logits it came from."""
     logprob: float = 0.0
@@ -44,7 +46,7 @@ class Beam:
     bank: int = 0
     ended: bool = False
     is_parents_best: bool = False
-    budget_shaped: bool = False
+    cut_off: bool = False
     debt: float = 0.0
     readiness: Mapping[int, float] = field(default_factory=dict)
     merit: float = 0.0

@@ -15,47 +15,61 @@ from typing import Any
 
 import torch
 
+from grammarx.constraints.choice import Choice
 from grammarx.decoding.banks import Beam, pick, urgency
 from grammarx.decoding.callbacks import bonus, vetter
-from grammarx.decoding.candidates import Goal, Row, candidates
-from grammarx.decoding.masking import starved_error
+from grammarx.decoding.candidates import Goal, Row, Scores, candidates
+from grammarx.decoding.endings import closed_in_time
+from grammarx.decoding.masking import refusals, starved_error
 from grammarx.decoding.options import Options
+from grammarx.decoding.output import Output
 from grammarx.decoding.progress import start_of
+from grammarx.decoding.reads import Policy
 from grammarx.decoding.run import Run
-from grammarx.decoding.task import Output, Task
+from grammarx.decoding.task import Task
 from grammarx.errors import NoValidOutputError
 
 
-def search_beams(run: Run, options: Options) -> list[list[Output]]:
+def search_beams(run: Run, options: Options) -> Policy[list[list[Output]]]:
     """Each task's distinct outputs, best first. With a `check`, the run has one task."""
-    batch = Batch(run, [_goal(task, options) for task in run.tasks])
-    for _ in batch.steps(options.max_attempts if options.check is not None else 0):
+    goals = [_goal(task, options, run.config.length_penalty) for task in run.tasks]
+    batch = Batch(run, goals)
+    max_steps_back = options.max_attempts if options.check is not None else 0
+    while not options.is_late:
+        width = run.config.num_beams
+        reads = [run.read(tokens, index=row // width) for row, tokens in enumerate(batch.rows)]
+        batch.step(run.ids(batch.rows), torch.cat((yield reads)))
         if options._on_beams is not None:
             for search in batch.searches:
                 options._on_beams(search.picked)
+        if not batch.is_live and not batch.step_back(max_steps_back):
+            break
     outputs = []
-    for task, search in zip(run.tasks, batch.searches, strict=True):
-        if not search.finished:
+    for index, (task, search) in enumerate(zip(run.tasks, batch.searches, strict=True)):
+        if search.finished:
+            outputs.append([Output(beam.steps, beam.cut_off) for beam in search.finished])
+        elif search.live:
+            outputs.append([(yield from closed_in_time(run, options, search.live[0].steps, index))])
+        else:
             raise _no_output(task.text(search.furthest.tokens), options, batch.steps_back)
-        outputs.append([_output(beam, search.goal) for beam in search.finished])
     return outputs
 
 
-def _goal(task: Task, options: Options) -> Goal:
+def _goal(task: Task, options: Options, length_penalty: float) -> Goal:
+    # The penalty is for open-ended text. Among fixed labels it would only favour the long ones.
+    if isinstance(task.constraint, Choice) and options.repair:
+        length_penalty = options.passed_on.get("length_penalty", 0.0)
     return Goal(
-        start_of(task, banked=options.searches_beams),
+        start_of(task, options),
         task.max_new_tokens,
         task.vocabulary.eos_ids,
         is_constrained=task.constraint is not None,
-        text=task.vocabulary._spell,
+        length_penalty=length_penalty,
+        text=task.vocabulary.decode_bytes,
         vetter=None if options.check is None else partial(vetter, task, options.check),
         bonus=None if options.score is None else partial(bonus, task, options.score),
+        top_logprobs=options.logprobs or 0,
     )
-
-
-def _output(beam: Beam, goal: Goal) -> Output:
-    tokens = [token for token in beam.tokens if token not in goal.eos_ids]
-    return Output(tokens, beam.logprob, beam.budget_shaped)
 
 
 def _no_output(text: str, options: Options, steps_back: int) -> NoValidOutputError:
@@ -90,7 +104,7 @@ class Search:
         self._trail: list[list[Beam]] = []
 
     def final_score(self, beam: Beam, length: int | None = None) -> float:
-        penalty = self._config.length_penalty
+        penalty = self.goal.length_penalty
         return float((beam.score + beam.bonus) / (length or len(beam.tokens)) ** penalty)
 
     def advance(self, candidates: list[Beam]) -> None:
@@ -130,109 +144,112 @@ class Search:
         config = self._config
         if config.early_stopping is True or config.num_beams == 1:
             return False
-        hopeful = config.early_stopping == "never" and config.length_penalty > 0
+        hopeful = config.early_stopping == "never" and self.goal.length_penalty > 0
         length = self.goal.max_tokens if hopeful else None
         worst = self.final_score(self.finished[-1])
         return any(self.final_score(beam, length) > worst for beam in self.live)
 
 
 class Batch:
-    """Searches that share each forward pass."""
+    """Searches whose rows the logits processors see together."""
 
     def __init__(self, run: Run, goals: Sequence[Goal]) -> None:
         self.searches = [Search(goal, run.config) for goal in goals]
         self.steps_back = 0
         self._run = run
         self._width: int = run.config.num_beams
-        self._prompts = run.stepper.ids
+        self.rows: list[tuple[int, ...]] = [()] * (len(goals) * self._width)
+        """The tokens of each row, whose logits the next step needs."""
+        self.parents: list[int] = []
+        """For each row, the row of the last step that it continues."""
 
-    def steps(self, max_steps_back: int = 0) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        """Search, and yield each step's logits and processed scores.
+    @property
+    def is_live(self) -> bool:
+        return any(search.live for search in self.searches)
 
-        Only a batch of one can step back. A search that fails is left with nothing finished.
+    def step(self, ids: Any, logits: torch.Tensor) -> Scores:
+        """Pick the next beams, and give the processed scores. It waits for the device once.
+
+        With a temperature it waits again, since transformers warps the scores after the mask.
         """
-        while True:
-            yield self._step()
-            if any(search.live for search in self.searches):
-                self._feed_picked()
-                continue
-            search = self.searches[0]
-            if search.finished or self.steps_back == max_steps_back or not search.step_back():
-                return
-            self.steps_back += 1
-            self._rewind(search.live)
-
-    def _step(self) -> tuple[torch.Tensor, torch.Tensor]:
         run = self._run
-        ids: Any = run.stepper.ids
-        logits = run.stepper.logits()[:, -1]
-        logprobs = logits.log_softmax(dim=-1)
+        on_device = logits.log_softmax(dim=-1)
         # As in transformers, processors see log-probabilities only if there are several beams.
-        unprocessed: Any = (logprobs if self._width > 1 else logits).clone()
-        allowed = _without_nan(run.before(ids, unprocessed))
+        unprocessed: Any = (on_device if self._width > 1 else logits).clone()
+        processed = _without_nan(run.before(ids, unprocessed))
         if self._width == 1:
-            allowed -= logits.logsumexp(dim=-1, keepdim=True)
-        overruled = {}
+            processed -= logits.logsumexp(dim=-1, keepdim=True)
+        logprobs, allowed = torch.stack([on_device, processed]).numpy(force=True)
+        refused = {}
         for search, beam, row in self._live_rows():
             reads_all = run.after or run.config.do_sample or search.goal.vetter is not None
             depth = None if reads_all else search.goal.tokens_per_beam(self._width)
-            overruled[row] = beam.progress.restrict(allowed[row], depth)
+            refused[row] = refusals(beam.progress.restrict(allowed[row], depth))
             if dead_ends := search.dead_ends.get(beam.tokens):
                 allowed[row, dead_ends] = -math.inf
-        warped = _without_nan(run.after(ids, allowed.clone())) if run.after else allowed
-        drawn = warped
-        if run.config.do_sample:
-            waits = torch.empty_like(warped).exponential_(generator=run.generator)
-            drawn = warped - waits.clamp_(min=torch.finfo(waits.dtype).tiny).log_()
+        warped, drawn = self._warped(ids, allowed)
         rows = defaultdict(list)
         for search, beam, row in self._live_rows():
             views = logprobs[row], allowed[row], warped[row], drawn[row]
-            rows[search].append(Row(beam, row, overruled[row], *views))
+            rows[search].append(Row(beam, row, refused[row], *views))
         for search, its_rows in rows.items():
             found = candidates(search.goal, its_rows, self._width)
-            self._apply_stoppers(found)
+            self._apply_stoppers(ids, found)
             search.advance(found)
-        return logits, warped
+        self._place_beams()
+        return warped
+
+    def step_back(self, max_steps_back: int) -> bool:
+        """Leave a dead end, if that is possible and allowed. Only a batch of one can."""
+        search = self.searches[0]
+        if search.finished or self.steps_back == max_steps_back or not search.step_back():
+            return False
+        self.steps_back += 1
+        self.rows = [beam.tokens for beam in self._padded(search.live)]
+        return True
+
+    def _warped(self, ids: Any, allowed: Scores) -> tuple[Scores, Scores]:
+        """A `Row`'s `warped` and `drawn`."""
+        run = self._run
+        if not run.after and not run.config.do_sample:
+            return allowed, allowed
+        scores: Any = torch.tensor(allowed, device=ids.device)
+        drawn = warped = _without_nan(run.after(ids, scores))
+        if run.config.do_sample:
+            waits = torch.empty_like(warped).exponential_(generator=run.generator)
+            drawn = warped - waits.clamp_(min=torch.finfo(waits.dtype).tiny).log_()
+        both = torch.stack([warped, drawn]).numpy(force=True)
+        return both[0], both[1]
 
     def _live_rows(self) -> Iterator[tuple[Search, Beam, int]]:
         for number, search in enumerate(self.searches):
             for row, beam in enumerate(search.live, number * self._width):
                 yield search, beam, row
 
-    def _apply_stoppers(self, found: list[Beam]) -> None:
+    def _apply_stoppers(self, ids: Any, found: list[Beam]) -> None:
         """Stopping criteria end only those hypotheses that satisfy their constraint."""
         satisfied = [beam for beam in found if beam.progress.steps_left == 0]
         if not self._run.stoppers or not satisfied:
             return
-        ids = self._run.stepper.ids[[beam.rows[-1] for beam in satisfied]]
+        ids = ids[[beam.rows[-1] for beam in satisfied]]
         ids = torch.cat([ids, ids.new_tensor([beam.tokens[-1:] for beam in satisfied])], dim=1)
         for stopper in self._run.stoppers:
             stops = torch.as_tensor(stopper(ids, None)).expand(len(ids)).tolist()
             for beam, stop in zip(satisfied, stops, strict=True):
                 beam.ended = beam.ended or bool(stop)
 
-    def _feed_picked(self) -> None:
-        rows, tokens = [], []
+    def _place_beams(self) -> None:
+        """A search that has ended is fed EOS, to keep the rows equally long."""
+        rows, self.parents = [], []
         for number, search in enumerate(self.searches):
             if search.live:
-                rows += [beam.rows[-1] for beam in self._padded(search.live)]
-                tokens += [beam.tokens[-1] for beam in self._padded(search.live)]
+                rows += [beam.tokens for beam in self._padded(search.live)]
+                self.parents += [beam.rows[-1] for beam in self._padded(search.live)]
             else:
-                rows += [number * self._width] * self._width
-                tokens += [next(iter(search.goal.eos_ids), 0)] * self._width
-        if self._width > 1:
-            self._run.stepper.select(torch.tensor(rows))
-        self._run.stepper.append(torch.tensor(tokens)[:, None])
-
-    def _rewind(self, beams: list[Beam]) -> None:
-        """Put earlier beams back in the rows, keeping as much of the cache as is still theirs."""
-        stepper = self._run.stepper
-        current = stepper.ids[:, self._prompts.shape[1] :]
-        wanted = current.new_tensor([beam.tokens for beam in self._padded(beams)])
-        same = (current[:, : wanted.shape[1]] == wanted).all(dim=0)
-        shared = int(same.cumprod(dim=0).sum())
-        stepper.crop(current.shape[1] - shared)
-        stepper.append(wanted[:, shared:])
+                first = number * self._width
+                rows += [(*self.rows[first], next(iter(search.goal.eos_ids), 0))] * self._width
+                self.parents += [first] * self._width
+        self.rows = rows
 
     def _padded(self, beams: list[Beam]) -> list[Beam]:
         return beams + beams[:1] * (self._width - len(beams))

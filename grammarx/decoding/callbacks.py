@@ -20,17 +20,17 @@ def vetter(
     """A function that tells whether `check` lets a token follow `tokens`."""
     vocabulary = task.vocabulary
     written = [*task.lead, *tokens]
-    start = vocabulary._spell(written)
+    start = vocabulary.decode_bytes(written)
     at_limit = len(tokens) + 1 >= task.max_new_tokens
     # At a dead end, this runs for the whole vocabulary.
-    texts, eos_ids, decode = vocabulary._texts, vocabulary.eos_ids, codecs.utf_8_decode
+    texts, eos_ids, decode = vocabulary.token_bytes, vocabulary.eos_ids, codecs.utf_8_decode
 
     def passes(token: int) -> bool:
-        piece = texts[token] or vocabulary._piece(token)
+        piece = texts[token] or vocabulary.piece(token)
         is_eos = token in eos_ids
         if not piece and not is_eos:
             return False  # An unused id writes nothing, so it would slip past any check.
-        data = start + piece if written else vocabulary._spell([token])
+        data = start + piece if written else vocabulary.decode_bytes([token])
         text, used = decode(data, "replace", False)
         if is_eos or at_limit or used == len(data):
             return bool(check(text, is_eos or at_limit))

@@ -13,10 +13,15 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-import torch
+import numpy as np
+from numpy.typing import NDArray
 
 from grammarx.decoding.banks import Beam, assess, updated_readiness, urgency
+from grammarx.decoding.masking import Refusals, best_tokens
+from grammarx.decoding.output import Step
 from grammarx.decoding.progress import Progress
+
+Scores = NDArray[np.float32]
 
 _ADVANCING_PER_BEAM = 4
 _SCORED_PER_BEAM = 64  # What `score` prefers is often not among the model's first few choices.
@@ -30,10 +35,12 @@ class Goal:
     max_tokens: int
     eos_ids: Collection[int]
     is_constrained: bool
+    length_penalty: float
     text: Callable[[Sequence[int]], Hashable] = tuple
     """Hypotheses with equal values of this are the same output."""
     vetter: Callable[[Sequence[int]], Callable[[int], bool]] | None = None
     bonus: Callable[[Sequence[int]], float] | None = None
+    top_logprobs: int = 0
 
     def tokens_per_beam(self, width: int) -> int:
         """How many of a beam's best tokens to look at: `width` can go on, whichever others end."""
@@ -42,18 +49,18 @@ class Goal:
 
 @dataclass(frozen=True)
 class Row:
-    """A beam, and three views of what may follow it."""
+    """A beam, and four views of what may follow it, all in the host's memory."""
 
     beam: Beam
     index: int
-    budget_overruled: bool
-    logprobs: torch.Tensor
+    refusals: Refusals
+    logprobs: Scores
     """The model's own."""
-    allowed: torch.Tensor
+    allowed: Scores
     """After the constraint, and the processors that ban or nudge."""
-    warped: torch.Tensor
+    warped: Scores
     """After temperature, top-p and the like as well."""
-    drawn: torch.Tensor
+    drawn: Scores
     """`warped`, plus Gumbel noise when sampling: its best tokens are then a sample."""
 
 
@@ -97,16 +104,16 @@ class _Expansion:
     def _rest(self, skipped: int) -> Iterator[tuple[int, float]]:
         row = self.row
         yield from _best(row.drawn, len(row.drawn))[skipped:]
-        yield from _best(row.allowed.masked_fill(row.drawn > -math.inf, -math.inf), len(row.drawn))
+        yield from _best(np.where(row.drawn > -math.inf, -math.inf, row.allowed), len(row.drawn))
 
     def children(self) -> Iterator[Beam]:
         """The added tokens and the advancing ones, as hypotheses."""
         goal, row, parent = self._goal, self.row, self.row.beam
         readiness = updated_readiness(parent, self._add_advancing())
         length = len(parent.tokens) + 1
-        index = torch.tensor(list(self._is_best), dtype=torch.long)
+        index, top = list(self._is_best), tuple(_best(row.logprobs, goal.top_logprobs))
         views = (row.logprobs, row.allowed, row.warped, row.drawn)
-        values = torch.stack([view[index] for view in views], dim=1).tolist()
+        values = np.stack([view[index] for view in views], axis=1).tolist()
         for token, (logprob, allowed, warped, drawn) in zip(self._is_best, values, strict=True):
             progress = parent.progress.after(token)
             tokens = (*parent.tokens, token)
@@ -119,6 +126,7 @@ class _Expansion:
             child = Beam(
                 progress,
                 tokens,
+                steps=(*parent.steps, Step(token, logprob, *row.refusals, top)),
                 rows=(*parent.rows, row.index),
                 logprob=parent.logprob + logprob,
                 score=parent.score + score,
@@ -126,7 +134,7 @@ class _Expansion:
                 bank=parent.bank + parent.progress.steps_left - progress.steps_left,
                 ended=cut_off or token in goal.eos_ids,
                 is_parents_best=self._is_best[token],
-                budget_shaped=parent.budget_shaped or row.budget_overruled or cut_off,
+                cut_off=cut_off,
                 debt=parent.debt,
                 readiness=readiness,
             )
@@ -139,7 +147,7 @@ class _Expansion:
         tokens = list(chain.from_iterable(groups.values()))
         if not tokens:
             return {}
-        scores = zip(tokens, self.row.allowed[torch.tensor(tokens)].tolist(), strict=True)
+        scores = zip(tokens, self.row.allowed[tokens].tolist(), strict=True)
         legal = {token: score for token, score in scores if score > -math.inf}
         surest = (token for token in next(iter(groups.values())) if token in legal)
         for token in chain(
@@ -155,8 +163,8 @@ class _Expansion:
         return {phrase: score for phrase, score in best.items() if score is not None}
 
 
-def _best(scores: torch.Tensor, count: int) -> list[tuple[int, float]]:
+def _best(scores: Scores, count: int) -> list[tuple[int, float]]:
     """Up to `count` tokens that are not ruled out, with their scores, best first."""
-    values, tokens = scores.topk(min(count, len(scores)))
-    kept = int((values > -math.inf).sum())
-    return list(zip(tokens[:kept].tolist(), values[:kept].tolist(), strict=True))
+    tokens = best_tokens(scores, count)
+    tokens = tokens[scores[tokens] > -math.inf]
+    return list(zip(tokens.tolist(), scores[tokens].tolist(), strict=True))

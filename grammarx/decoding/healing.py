@@ -17,14 +17,16 @@ from typing import Any
 import torch
 from transformers import TopPLogitsWarper
 
-from grammarx.decoding.masking import masked
+from grammarx.decoding.masking import draw, masked
 from grammarx.decoding.options import Options
-from grammarx.decoding.run import Run, sample, start_run
+from grammarx.decoding.reads import Policy
+from grammarx.decoding.run import Run, start_run
 from grammarx.decoding.task import Task
 
 _MAX_DEPTH = 3  # Tokens taken back. A tokenizer seldom splits part of one token into more.
 _MAX_RIVALS = 64  # The likeliest legal longer tokens at each depth; a space has tens of thousands.
 _BANS = ("bad_words_ids", "suppress_tokens", "no_repeat_ngram_size", "sequence_bias")
+_KEPT = (*_BANS, "prefill_chunk_size")
 _RELY_ON_THE_PROMPT = ("logits_processor", "prefix_allowed_tokens_fn", "begin_suppress_tokens")
 _WORD_BYTE = re.compile(rb"[\w\x80-\xff]")
 # People seldom stop inside a word. For GPT-2, "The child" is about as likely as "The children" and
@@ -32,15 +34,18 @@ _WORD_BYTE = re.compile(rb"[\w\x80-\xff]")
 _WHOLE_WORD_LOG_ODDS = 5.0
 
 
-def heal(model: Any, task: Task, options: Options, generator: torch.Generator | None) -> Task:
+def heal(
+    model: Any, task: Task, options: Options, generator: torch.Generator | None
+) -> Policy[Task]:
     """The task with a better last token, if there is one. It costs at most one forward pass."""
     ends = _extendable_ends(task)
     if not ends or options.passed_on.keys() & _RELY_ON_THE_PROMPT:
         return task
     depth = max(ends)
-    bans = {name: options.passed_on[name] for name in options.passed_on.keys() & _BANS}
-    run = start_run(model, None, [task], Options(passed_on=bans))
-    logprobs = run.stepper.logits(depth + 1)[0].log_softmax(dim=-1)
+    kept_options = {name: options.passed_on[name] for name in options.passed_on.keys() & _KEPT}
+    run = start_run(model, None, [task], Options(passed_on=kept_options))
+    [logits] = yield [run.read(keep=depth + 1)]
+    logprobs = logits.log_softmax(dim=-1)
     # Each rival is weighed from the same point: `depth` tokens before the prompt's end.
     kept = [0.0]
     for position, token in enumerate(task.prompt_ids[-depth:]):
@@ -56,7 +61,7 @@ def heal(model: Any, task: Task, options: Options, generator: torch.Generator | 
     winner = int(scores.argmax())
     if options.temperature > 0:
         nucleus = TopPLogitsWarper(options.top_p)(scores, scores / options.temperature)
-        winner = sample(nucleus, generator)[0]
+        winner = int(draw(nucleus, generator)[0])
     if winner == 0:
         return task
     # The lead's probability, given that the text starts with the prompt.
@@ -69,21 +74,23 @@ def _extendable_ends(task: Task) -> dict[int, list[int]]:
     vocabulary = task.vocabulary
     ends, tail = {}, b""
     for back in range(1, min(_MAX_DEPTH, len(task.prompt_ids) - 1) + 1):
-        piece = vocabulary._texts[task.prompt_ids[-back]]
+        piece = vocabulary.token_bytes[task.prompt_ids[-back]]
         if piece is None or not task.raw_text.endswith(piece + tail):
             break
         tail = piece + tail
         starts = [tail]
         if task.matcher is not None:
-            starts = [tail + bytes([byte]) for byte in task.matcher._next_bytes()]
-        tokens = [t for start in starts for t in vocabulary._tokens.starting_with(start)]
-        if longer := [token for token in tokens if vocabulary._texts[token] not in (None, tail)]:
+            starts = [tail + bytes([byte]) for byte in task.matcher.next_bytes()]
+        tokens = [t for start in starts for t in vocabulary.starting_with(start)]
+        if longer := [
+            token for token in tokens if vocabulary.token_bytes[token] not in (None, tail)
+        ]:
             ends[back] = longer
     return ends
 
 
 def _unbanned(run: Run, back: int, tokens: list[int], logprobs: torch.Tensor) -> list[int]:
-    ids: Any = run.stepper.ids[:, :-back]
+    ids: Any = run.prompts[:, :-back]
     scores: Any = logprobs[None].clone()
     return list(compress(tokens, run.before(ids, scores)[0, tokens].isfinite().tolist()))
 
@@ -102,14 +109,14 @@ def _healed(
 ) -> Iterator[tuple[Task, float]]:
     """The task with its last `back` tokens replaced by each legal one of `tokens`, best first."""
     vocabulary = task.vocabulary
-    tail_length = len(vocabulary._spell(task.prompt_ids[-back:]))
+    tail_length = len(vocabulary.decode_bytes(task.prompt_ids[-back:]))
     ranked = logprobs[tokens].sort(descending=True)
     for index, logprob in zip(ranked.indices.tolist(), ranked.values.tolist(), strict=True):
-        lead = vocabulary._tokens.split(vocabulary._piece(tokens[index])[tail_length:])
+        lead = vocabulary.split(vocabulary.piece(tokens[index])[tail_length:])
         if lead is None or len(lead) >= task.max_new_tokens:
             continue
-        matcher = None if task.matcher is None else task.matcher.fork()
-        if matcher is not None and not all(map(matcher.accept, lead)):
+        matcher = task.matcher and task.matcher.after(lead)
+        if task.matcher is not None and matcher is None:
             continue
         if options.check is not None and not options.check(task.text(lead), False):
             continue

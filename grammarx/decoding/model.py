@@ -3,34 +3,50 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any, overload
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, closing
+from functools import partial
+from typing import Any, TypeVar, overload
 
 import torch
 
-from grammarx._kernel import Matcher
-from grammarx.decoding.automata import as_constraint, compiled, limits_or_default
-from grammarx.decoding.beams import search_beams
-from grammarx.decoding.healing import heal
-from grammarx.decoding.loading import context_window, load_pretrained, vocabulary_of
+from grammarx.constraints.choice import Choice
+from grammarx.decoding.completion import Completion
+from grammarx.decoding.loading import is_processor, load_pretrained
 from grammarx.decoding.options import Options, check_count
-from grammarx.decoding.prompts import Messages, Prompt, encode_prompt, is_batch, is_raw
-from grammarx.decoding.run import Run, start_run
-from grammarx.decoding.sampling import sample_steps
-from grammarx.decoding.stream import Stream
-from grammarx.decoding.task import Output, Result, Task, result_of
+from grammarx.decoding.progress_bar import progress_bar
+from grammarx.decoding.prompts import Messages, Prompt, is_batch
+from grammarx.decoding.ranking import option_logprobs, ranked
+from grammarx.decoding.reads import Policy
+from grammarx.decoding.retries import Retries
+from grammarx.decoding.run import start_run
+from grammarx.decoding.scheduler import Scheduler
+from grammarx.decoding.stream import AsyncStream, Stream
+from grammarx.decoding.task import Result, Task
+from grammarx.decoding.task_builder import PROMPT_OPTIONS, Request, TaskBuilder, split_options
+from grammarx.decoding.waiting import Policies, follow, follow_async
 from grammarx.defaults import DEFAULT_MAX_NEW_TOKENS, DEFAULT_MODEL
-from grammarx.engine.limits import Limits
-from grammarx.errors import BudgetError, InvalidInputError
+from grammarx.engine.arguments import typed_errors
+from grammarx.engine.limits import Limits, limits_or_default
+from grammarx.errors import InvalidInputError
+
+T = TypeVar("T")
 
 
 class Model:
-    """A causal or encoder-decoder language model, by name or folder, or already loaded.
+    """A language model, by name or folder, or already loaded. Threads and tasks may share it.
 
     By name, it goes on the GPU if there is one, and `load_options` go to `from_pretrained`.
+    For images or sound, a loaded model comes with its processor in place of the tokenizer.
+
+    Args:
+        max_context: the most tokens of a prompt and its output, if fewer than the model takes.
+        max_batch_size: the most prompts that are worked on at once.
+        max_queue: the most calls that may wait beyond those. One more raises `QueueFullError`.
+        prefix_cache_bytes: the memory for earlier prompts, whose tokens are then not read again.
     """
 
+    @typed_errors
     def __init__(
         self,
         model: Any = DEFAULT_MODEL,
@@ -38,9 +54,16 @@ class Model:
         *,
         device: str | torch.device | None = None,
         limits: Limits | None = None,
+        max_context: int | None = None,
+        max_batch_size: int = 32,
+        max_queue: int = 256,
+        prefix_cache_bytes: int = 1 << 30,
         **load_options: Any,
     ) -> None:
         self._limits = limits_or_default(limits)
+        check_count("max_batch_size", max_batch_size, 1)
+        check_count("max_queue", max_queue, 0)
+        check_count("prefix_cache_bytes", prefix_cache_bytes, 0)
         if isinstance(model, str | os.PathLike):
             model, tokenizer = load_pretrained(os.fspath(model), tokenizer, device, load_options)
         elif not hasattr(model, "generate") or tokenizer is None or load_options:
@@ -51,8 +74,22 @@ class Model:
         elif device is not None:
             model = model.to(device)
         self.model = model
-        self.tokenizer = tokenizer
-        self.vocabulary = vocabulary_of(model, tokenizer)
+        self.processor = tokenizer if is_processor(tokenizer) else None
+        self.tokenizer = tokenizer.tokenizer if is_processor(tokenizer) else tokenizer
+        self._builder = TaskBuilder(model, self.tokenizer, self.processor, self._limits)
+        self.max_context = max_context
+        self.vocabulary = self._builder.vocabulary
+        self._scheduler = Scheduler(model, max_batch_size, max_queue, prefix_cache_bytes)
+
+    @property
+    def max_context(self) -> int | None:
+        return self._builder.max_context
+
+    @max_context.setter
+    def max_context(self, tokens: int | None) -> None:
+        if tokens is not None:
+            check_count("max_context", tokens, 2)
+        self._builder.max_context = tokens
 
     @overload
     def generate(
@@ -62,6 +99,7 @@ class Model:
     def generate(
         self, prompt: Sequence[Prompt], constraint: Any = None, *args: Any, **options: Any
     ) -> list[Result]: ...
+    @typed_errors
     def generate(
         self,
         prompt: Any,
@@ -76,6 +114,7 @@ class Model:
         max_attempts: int = 100,
         *,
         chat: bool = True,
+        progress: bool | None = None,
         **options: Any,
     ) -> Result | list[Result]:
         """An output that satisfies `constraint` and ends within `max_new_tokens`, EOS included.
@@ -84,23 +123,46 @@ class Model:
         lists too. `chat=False` skips the chat template. `token_healing` and `jump_forward` can be
         set to False. Any other option means what it means in transformers.
         """
-        prompts = prompt if is_batch(prompt) else [prompt]
-        constraints = _one_each("constraint", constraint, prompt)
-        budgets = _one_each("max_new_tokens", max_new_tokens, prompt)
-        tasks = [self._task(*row, chat) for row in zip(prompts, constraints, budgets, strict=True)]
-        results = self._complete(
-            tasks,
-            temperature=temperature,
-            top_p=top_p,
-            seed=seed,
-            num_beams=num_beams,
-            check=check,
-            score=score,
-            max_attempts=max_attempts,
-            **options,
+        options |= {"temperature": temperature, "top_p": top_p, "seed": seed, "chat": chat}
+        options |= {"num_beams": num_beams, "max_attempts": max_attempts}
+        completion = self._completion(
+            prompt, constraint, max_new_tokens, check=check, score=score, **options
         )
+        results = completion.results(self._run_all(completion, progress))
         return results if is_batch(prompt) else results[0]
 
+    @overload
+    async def agenerate(
+        self, prompt: str | Messages, constraint: Any = None, *args: Any, **options: Any
+    ) -> Result: ...
+    @overload
+    async def agenerate(
+        self, prompt: Sequence[Prompt], constraint: Any = None, *args: Any, **options: Any
+    ) -> list[Result]: ...
+    async def agenerate(
+        self,
+        prompt: Any,
+        constraint: Any = None,
+        max_new_tokens: int | Sequence[int] = DEFAULT_MAX_NEW_TOKENS,
+        temperature: float = 0.0,
+        top_p: float = 1.0,
+        seed: int | None = None,
+        *,
+        progress: bool | None = False,
+        **options: Any,
+    ) -> Result | list[Result]:
+        """`generate` for asyncio. It never blocks the event loop, and can be cancelled."""
+        options |= {"temperature": temperature, "top_p": top_p, "seed": seed}
+        prepare = partial(self._completion, prompt, constraint, max_new_tokens, **options)
+        async with aclosing(follow_async(self._scheduler, prepare)) as changes:
+            completion, call = await anext(changes)
+            with progress_bar(len(completion), progress) as show:
+                async for _ in changes:
+                    show(len(call.results))
+        results = completion.results(call.outcome())
+        return results if is_batch(prompt) else results[0]
+
+    @typed_errors
     def stream(
         self,
         prompt: Prompt,
@@ -115,117 +177,109 @@ class Model:
     ) -> Stream:
         """The text that `generate` would give for one prompt, in pieces of whole characters.
 
-        With `check` it comes in one piece, since until the end any of it could be taken back.
+        With `check` or `max_retries` it comes in one piece, since any of it could be taken back.
         """
-        settings = Options.read(temperature=temperature, top_p=top_p, seed=seed, **options)
-        if is_batch(prompt) or settings.searches_beams or settings.num_return_sequences:
+        options |= {"temperature": temperature, "top_p": top_p, "seed": seed, "chat": chat}
+        return Stream(self._scheduler, self._streamed(prompt, constraint, max_new_tokens, options))
+
+    def astream(
+        self,
+        prompt: Prompt,
+        constraint: Any = None,
+        max_new_tokens: int = DEFAULT_MAX_NEW_TOKENS,
+        temperature: float = 0.0,
+        top_p: float = 1.0,
+        seed: int | None = None,
+        **options: Any,
+    ) -> AsyncStream:
+        """`stream` for asyncio. A bad request raises on `async with`, or on the first read."""
+        options |= {"temperature": temperature, "top_p": top_p, "seed": seed}
+        prepare = partial(self._streamed, prompt, constraint, max_new_tokens, options)
+        return AsyncStream(self._scheduler, prepare)
+
+    @overload
+    def rank(
+        self, prompt: str | Messages, options: Sequence[str], *args: Any, **shown: Any
+    ) -> dict[str, float]: ...
+    @overload
+    def rank(
+        self, prompt: Sequence[Prompt], options: Sequence[str], *args: Any, **shown: Any
+    ) -> list[dict[str, float]]: ...
+    @typed_errors
+    def rank(
+        self,
+        prompt: Any,
+        options: Sequence[str],
+        ignore_case: bool = True,
+        baseline: Prompt | None = None,
+        *,
+        describe: bool = False,
+        **shown: Any,
+    ) -> dict[str, float] | list[dict[str, float]]:
+        """Each option's probability as the whole answer, best first. They add up to one.
+
+        `baseline` is the prompt without the case to be judged. Each probability is first divided
+        by its value there. `system`, `chat` and `chat_template_kwargs` are as for `generate`.
+        """
+        for name in shown.keys() - PROMPT_OPTIONS:
+            raise InvalidInputError(f"rank does not take {name}; it only reads the options")
+        choice = Choice(options, ignore_case=ignore_case)
+        budget = 2 + max((len(option.encode()) for option in choice.options), default=0)
+        prompts = list(prompt) if is_batch(prompt) else [prompt]
+        policies = []
+        for one in prompts if baseline is None else [*prompts, baseline]:
+            task = self._task(one, choice, budget, describe=describe, **shown)
+            run = start_run(self.model, self.tokenizer, [task], Options())
+            policies.append(option_logprobs(run, choice))
+        found = self._run_all(policies, progress=None if is_batch(prompt) else False)
+        base = 0 if baseline is None else found.pop()
+        shares = [ranked(choice.options, logprobs - base) for logprobs in found]
+        return shares if is_batch(prompt) else shares[0]
+
+    def _streamed(self, prompt: Any, constraint: Any, budget: Any, given: Any) -> Completion:
+        several = given.get("score") or given.get("num_return_sequences")
+        if is_batch(prompt) or several or given.get("num_beams", 1) != 1:
             raise InvalidInputError(
                 "stream makes one output for one prompt; for a list of prompts, num_beams, score "
                 "or num_return_sequences, use generate"
             )
-        task = self._task(prompt, constraint, max_new_tokens, chat)
-        settings.refuse_stoppers(task.constraint is not None)
-        generator = self._generator(settings)
-        task = self._healed(task, settings, generator)
-        run = start_run(self.model, self.tokenizer, [task], settings, generator)
-        return Stream(task, _steps(run, settings))
+        return self._completion(prompt, constraint, budget, **given)
 
-    def _task(self, prompt: Any, constraint: Any, max_new_tokens: Any, chat: bool = True) -> Task:
-        """Everything that can be wrong with one prompt is found here, before the model runs."""
-        check_count("max_new_tokens", max_new_tokens, 1)
-        if constraint is not None:
-            constraint = as_constraint(constraint)._for_generation()
-        ids = encode_prompt(self.tokenizer, prompt, constraint, chat) or self._empty_prompt()
-        causal = not self.model.config.is_encoder_decoder
-        continues = causal and is_raw(self.tokenizer, prompt, chat) and bool(prompt)
-        vocabulary = self.vocabulary._without_dropped_space() if continues else self.vocabulary
-        window = context_window(self.model)
-        room = window - (len(ids) if causal else 2)
-        if len(ids) > window or room < 1:
-            raise InvalidInputError(
-                f"the prompt has {len(ids):,} tokens, and the model reads at most {window:,}, "
-                "output included; shorten the prompt"
-            )
-        budget = min(int(max_new_tokens), room)
-        matcher = None
-        if constraint is not None:
-            try:
-                matcher = compiled(constraint, vocabulary, self._limits).matcher(budget)
-            except BudgetError as error:
-                if error.needed <= room:
-                    raise
-                raise BudgetError(
-                    f"a valid output needs {error.needed:,} tokens, but the model's context has "
-                    f"room for {room:,}; shorten the prompt or the constraint",
-                    needed=error.needed,
-                ) from error
-        raw_text = prompt.encode() if continues else b""
-        return Task(ids, constraint, matcher, vocabulary, budget, raw_text)
+    def _completion(
+        self, prompt: Any, constraint: Any, budget: Any, max_retries: int = 0, **given: Any
+    ) -> Completion:
+        """Everything that can be wrong with a call is found here, before the model runs."""
+        check_count("max_retries", max_retries, 0)
+        shown, options = split_options(given)
+        rows = zip(
+            prompt if is_batch(prompt) else [prompt],
+            _one_each("constraint", constraint, prompt),
+            _one_each("max_new_tokens", budget, prompt),
+            strict=True,
+        )
+        requests = [Request(*row, **shown) for row in rows]
+        tasks = [self._builder.build(request) for request in requests]
+        retries = Retries(self._builder, requests, tasks, max_retries) if max_retries else None
+        return Completion(self.model, self.tokenizer, tasks, options, retries)
 
-    def _empty_prompt(self) -> list[int]:
-        bos_id = self.model.generation_config.bos_token_id
-        return [self.vocabulary.eos_ids[0] if bos_id is None else bos_id]
+    def _task(self, *request: Any, **shown: Any) -> Task:
+        return self._builder.build(Request(*request, **shown))
 
     def _complete(self, tasks: Sequence[Task], **given: Any) -> list[Result]:
-        options = Options.read(**given)
-        options.refuse_stoppers(any(task.constraint is not None for task in tasks))
-        generator = self._generator(options)
-        wanted = options.num_return_sequences
-        copies = 1 if options.searches_beams else wanted or 1
-        tasks = [self._healed(task, options, generator) for task in tasks for _ in range(copies)]
-        results = []
-        for batch in self._batches(tasks, options):
-            run = start_run(self.model, self.tokenizer, batch, options, generator)
-            if options.searches_beams:
-                found = search_beams(run, options)
-            else:
-                *_, last = _steps(run, options)
-                found = [[output] for output in last]
-            results += [result_of(t, o[:wanted]) for t, o in zip(batch, found, strict=True)]
-        return [_best_of(results[at : at + copies]) for at in range(0, len(results), copies)]
+        completion = Completion(self.model, self.tokenizer, tasks, Options.read(**given))
+        return completion.results(self._run_all(completion))
 
-    def _replay(self, task: Task, result: Result) -> tuple[Matcher | None, list[int], torch.Tensor]:
-        """The matcher at the first step, each step's token (EOS too), and each step's logits.
+    def _drive(self, policy: Policy[T]) -> T:
+        """Run any policy to its end, beside the other calls."""
+        result: T = self._run_all([policy])[0]
+        return result
 
-        Tokens that healing wrote into the prompt were no step, so the matcher is past them.
-        """
-        lead, tokens = result.tokens[: result._lead_length], result.tokens[result._lead_length :]
-        matcher = None if task.matcher is None else task.matcher.fork()
-        if matcher is not None:
-            for token in lead:
-                matcher.accept(token)
-        healed = replace(task, prompt_ids=result._prompt_ids)
-        stepper = start_run(self.model, self.tokenizer, [healed], Options()).stepper
-        ended_itself = len(result.tokens) < task.max_new_tokens
-        stepper.append(torch.tensor([tokens if ended_itself else tokens[:-1]], dtype=torch.long))
-        logits = stepper.logits(len(tokens) + ended_itself)[0]
-        if ended_itself:
-            tokens.append(max(task.vocabulary.eos_ids, key=lambda eos: float(logits[-1, eos])))
-        return matcher, tokens, logits
-
-    def _batches(self, tasks: Sequence[Task], options: Options) -> list[Sequence[Task]]:
-        """All the tasks together, unless they step back apart or padding would overflow."""
-        longest_prompt = max((len(task.prompt_ids) for task in tasks), default=0)
-        longest_output = max((task.max_new_tokens for task in tasks), default=0)
-        backtracks = options.check is not None
-        overflows = longest_prompt + longest_output > context_window(self.model)
-        return [[task] for task in tasks] if backtracks or overflows or not tasks else [tasks]
-
-    def _healed(self, task: Task, options: Options, generator: torch.Generator | None) -> Task:
-        return heal(self.model, task, options, generator) if options.token_healing else task
-
-    def _generator(self, options: Options) -> torch.Generator | None:
-        """A seed gets a generator of its own, and leaves torch's global one alone."""
-        if options.seed is None:
-            return None
-        return torch.Generator(self.model.device).manual_seed(int(options.seed))
-
-
-def _steps(run: Run, options: Options) -> Iterator[list[Output]]:
-    if options.check is None:
-        yield from sample_steps(run, options.jump_forward)
-    else:
-        yield search_beams(run, options)[0][:1]
+    def _run_all(self, policies: Policies, progress: bool | None = False) -> list[Any]:
+        changes = follow(self._scheduler, policies)
+        with closing(changes), progress_bar(len(policies), progress) as show:
+            for call in changes:
+                show(len(call.results))
+        return call.outcome()
 
 
 def _one_each(name: str, value: Any, prompt: Any) -> Sequence[Any]:
@@ -238,8 +292,3 @@ def _one_each(name: str, value: Any, prompt: Any) -> Sequence[Any]:
             f"{name} lists {len(value)} for {len(prompt)} prompts; give one, or one for each"
         )
     return value
-
-
-def _best_of(samples: list[Result]) -> Result:
-    best, *others = sorted(samples, key=lambda result: -result.logprob)
-    return replace(best, alternatives=others) if others else best

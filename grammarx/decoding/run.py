@@ -1,8 +1,4 @@
-"""A batch of tasks, set up by transformers and stepped by us.
-
-`generate` is called with a decoding method that only hands back what it is given. So encoders,
-caches and every generation option are prepared by the library that defines them.
-"""
+"""Tasks with their generation options, as transformers reads them. Nothing here runs the model."""
 
 from __future__ import annotations
 
@@ -13,10 +9,14 @@ from typing import Any
 import torch
 from transformers import LogitsProcessor, LogitsProcessorList, StopStringCriteria
 
-from grammarx.decoding.options import Options
-from grammarx.decoding.stepper import Stepper
+from grammarx.decoding.options import Options, check_count
+from grammarx.decoding.preparation import encodes_media, encodes_prompt, prepare, without_encoder
+from grammarx.decoding.reads import Context, Read
 from grammarx.decoding.task import Task
 from grammarx.errors import InvalidInputError
+
+# The model's own are switched off, as its temperature is, so that a call means the same anywhere.
+_NO_CUTOFFS = dict.fromkeys(("min_p", "top_h", "typical_p", "epsilon_cutoff", "eta_cutoff"))
 
 
 class _OurPlace(LogitsProcessor):
@@ -25,31 +25,29 @@ class _OurPlace(LogitsProcessor):
 
 @dataclass(frozen=True)
 class Run:
-    """Task i has `config.num_beams` adjacent rows of the stepper."""
+    """One task, or several that the caller's own processors must see as one batch."""
 
     tasks: Sequence[Task]
-    stepper: Stepper
+    contexts: Sequence[Context]
+    prompts: torch.Tensor
+    """What processors see before each task's output, padded to one length."""
     config: Any
     before: LogitsProcessorList
     after: LogitsProcessorList
     stoppers: list[Any]
     generator: torch.Generator | None
+    prefix: tuple[int, ...] = ()
+    """Tokens between the prompt and the output, such as thinking."""
 
-    def pick(self, ids: Any, masked_scores: Any) -> list[int]:
-        """Each row's next token: the best, or a sample."""
-        scores = self.after(ids, masked_scores)
-        if not self.config.do_sample:
-            return list(scores.argmax(dim=-1).tolist())
-        return sample(scores, self.generator)
+    def read(self, tokens: Sequence[int] = (), keep: int = 1, index: int = 0) -> Read:
+        """Asks for the logits after each of the last `keep` of task `index`'s prompt and tokens."""
+        return Read(self.contexts[index], (*self.prefix, *tokens), keep)
 
-
-def sample(scores: torch.Tensor, generator: torch.Generator | None) -> list[int]:
-    weights = scores.softmax(dim=-1)
-    # A tiny temperature overflows to NaN, where the limit is the best token.
-    overflowed = weights.isnan().any(dim=-1)
-    weights[overflowed] = 0
-    weights[overflowed, scores[overflowed].argmax(dim=-1)] = 1
-    return list(torch.multinomial(weights, 1, generator=generator)[:, 0].tolist())
+    def ids(self, rows: Sequence[Sequence[int]]) -> Any:
+        """Equally long outputs after their prompts, for processors. A task's rows are adjacent."""
+        prompts = self.prompts.repeat_interleave(len(rows) // len(self.prompts), dim=0)
+        outputs = prompts.new_tensor([(*self.prefix, *row) for row in rows])
+        return torch.cat([prompts, outputs], dim=1)
 
 
 def start_run(
@@ -59,67 +57,72 @@ def start_run(
     options: Options,
     generator: torch.Generator | None = None,
 ) -> Run:
-    def hand_back(
-        model: Any,
-        input_ids: torch.Tensor,
-        logits_processor: Any,
-        stopping_criteria: Any,
-        generation_config: Any,
-        **model_kwargs: Any,
-    ) -> Run:
-        at = logits_processor.index(place)
-        before = LogitsProcessorList(logits_processor[:at])
-        after = LogitsProcessorList(logits_processor[at + 1 :])
-        stepper = Stepper(model, input_ids, model_kwargs)
-        cut_short = options.passed_on.keys() & {"max_time", "stopping_criteria"} or stop_strings
-        stoppers = list(stopping_criteria) if cut_short else []
-        return Run(tasks, stepper, generation_config, before, after, stoppers, generator)
-
     place = _OurPlace()
-    settings = options.for_transformers()
+    settings: dict[str, Any] = _NO_CUTOFFS | options.for_transformers()
+    if encodes_media(model) and any(task.constraint is not None for task in tasks):
+        # Whisper bans quotes and brackets, which a constraint may need.
+        settings = dict.fromkeys(("suppress_tokens", "begin_suppress_tokens")) | settings
     processors = LogitsProcessorList([*settings.pop("logits_processor", ()), place])
-    stopping_criteria = list(settings.pop("stopping_criteria", ()))
-    allowed_tokens = settings.pop("prefix_allowed_tokens_fn", None)
-    stop_strings = settings.pop("stop_strings", None)
-    # A model's own ways of ending would compete with the budget's.
-    ending = dict.fromkeys(("max_length", "stop_strings", "forced_eos_token_id"))
-    settings = {"pad_token_id": _pad_id(model, tasks), **ending, **settings}
-    try:
-        if stop_strings:
-            stopping_criteria.append(StopStringCriteria(tokenizer, stop_strings))
-        inputs = _padded_inputs(model, tasks)
-        if model.config.is_encoder_decoder:
-            inputs |= _decoder_start(model, settings, len(tasks))
-        run: Run = model.generate(
-            **inputs,
-            **settings,
-            max_new_tokens=max(task.max_new_tokens for task in tasks),
-            logits_processor=processors,
-            stopping_criteria=stopping_criteria,
-            prefix_allowed_tokens_fn=allowed_tokens,
-            custom_generate=hand_back,
+    stoppers = list(settings.pop("stopping_criteria", ()))
+    if stop_strings := settings.pop("stop_strings", None):
+        try:
+            stoppers.append(StopStringCriteria(tokenizer, stop_strings))
+        except (ValueError, TypeError) as error:
+            raise InvalidInputError(f"transformers refused stop_strings: {error}") from error
+    cache_options = _cache_options(model, settings)
+    inputs = without_encoder(model, [task.prompt_ids for task in tasks])
+    if encodes_prompt(model):
+        inputs |= _decoder_start(model, settings, len(tasks))
+    prepared = prepare(
+        model,
+        **inputs,
+        **settings | {"cache_implementation": None},
+        max_new_tokens=max(task.max_tokens for task in tasks),
+        logits_processor=processors,
+        stopping_criteria=stoppers,
+    )
+    chunk_size = prepared.config.prefill_chunk_size
+    if chunk_size is not None:
+        check_count("prefill_chunk_size", chunk_size, 1)
+    prompts = prepared.ids[:: prepared.config.num_beams]
+    contexts = []
+    for task, start in zip(tasks, prompts.tolist(), strict=True):
+        ids, others = task.prompt_ids, task.inputs
+        if encodes_prompt(model):
+            ids, others = start, {**others, "input_ids": torch.tensor([ids])}
+        length = len(ids) + task.max_tokens
+        contexts.append(Context(tuple(ids), others, cache_options, chunk_size, length))
+    at = prepared.processors.index(place)
+    return Run(
+        tasks,
+        contexts,
+        prompts,
+        prepared.config,
+        before=LogitsProcessorList(prepared.processors[:at]),
+        after=LogitsProcessorList(prepared.processors[at + 1 :]),
+        stoppers=list(prepared.stoppers) if stoppers else [],
+        generator=generator,
+    )
+
+
+def _cache_options(model: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """Those that ask for something other than the usual cache, from the call or from the model."""
+
+    def setting(name: str) -> Any:
+        return settings.get(name, getattr(model.generation_config, name, None))
+
+    implementation = setting("cache_implementation")
+    if implementation == "paged":
+        raise InvalidInputError(
+            "Model does not take cache_implementation='paged'; leave it out, since concurrent "
+            "calls share passes without it"
         )
-    except (ValueError, TypeError) as error:
-        raise InvalidInputError(f"transformers refused the generation options: {error}") from error
-    return run
-
-
-def _pad_id(model: Any, tasks: Sequence[Task]) -> int:
-    pad_id: int | None = model.generation_config.pad_token_id
-    return tasks[0].vocabulary.eos_ids[0] if pad_id is None or pad_id < 0 else pad_id
-
-
-def _padded_inputs(model: Any, tasks: Sequence[Task]) -> dict[str, torch.Tensor]:
-    """A causal model continues its last column, so its padding goes on the left."""
-    width = max(len(task.prompt_ids) for task in tasks)
-    ids = torch.full((len(tasks), width), _pad_id(model, tasks))
-    mask = torch.zeros_like(ids)
-    for row, task in enumerate(tasks):
-        length = len(task.prompt_ids)
-        start = 0 if model.config.is_encoder_decoder else width - length
-        ids[row, start : start + length] = torch.tensor(task.prompt_ids)
-        mask[row, start : start + length] = 1
-    return {"input_ids": ids.to(model.device), "attention_mask": mask.to(model.device)}
+    if setting("use_cache") is False:
+        return {"use_cache": False}
+    if implementation in (None, "dynamic", "hybrid"):
+        return {}
+    names = ("cache_implementation", "cache_config", "max_cache_len")
+    return {name: setting(name) for name in names if setting(name) is not None}
 
 
 def _decoder_start(model: Any, settings: dict[str, Any], rows: int) -> dict[str, torch.Tensor]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from itertools import groupby
 
-from grammarx._kernel import Matcher
+from grammarx.engine.matcher import Matcher
 from grammarx.engine.vocabulary import Vocabulary
 
 _LONGEST_QUOTE = 40
@@ -16,8 +16,8 @@ _MOST_OF_ASCII = 72
 
 
 def expected(matcher: Matcher) -> str:
-    forced = matcher._forced_bytes().partition(bytes([_SPECIAL_TOKEN_START]))[0]
-    upcoming = set(matcher._next_bytes())
+    forced = matcher.forced_bytes().partition(bytes([_SPECIAL_TOKEN_START]))[0]
+    upcoming = set(matcher.next_bytes())
     if not upcoming.isdisjoint(_CONTINUATION_BYTES):
         return "the rest of a character"
     if text := forced.decode(errors="ignore"):
@@ -37,12 +37,12 @@ def why_refused(matcher: Matcher, token_id: int) -> str:
         return "it would leave too few tokens to finish"
     if token_id in vocabulary.eos_ids:
         return "the output is not complete"
-    text = vocabulary._texts[token_id]
+    text = vocabulary.token_bytes[token_id]
     if text is None:
         return "it is not text"
     for length in range(len(text) - 1, 0, -1):
-        start, probe = vocabulary._tokens.split(text[:length]), matcher.fork()
-        if start is not None and all(map(probe.accept, start)) and (rest := expected(probe)):
+        start = vocabulary.split(text[:length])
+        if start is not None and (probe := matcher.after(start)) and (rest := expected(probe)):
             return f"after {text[:length].decode(errors='backslashreplace')!r}, expected {rest}"
     return f"expected {expected(matcher)}"
 
@@ -55,7 +55,7 @@ def _characters(upcoming: set[int], vocabulary: Vocabulary) -> list[str]:
         options = [_character_class(listed)] if listed else []
         return [*options, "certain non-ASCII characters"] if has_others else options
     # What no token starts with is the vocabulary's gap, not the constraint's doing.
-    missing = {b for b in set(range(0x80)) - listed if vocabulary._tokens.starting_with(bytes([b]))}
+    missing = {b for b in set(range(0x80)) - listed if vocabulary.starting_with(bytes([b]))}
     kind = "any character" if has_others else "any ASCII character"
     return [f"{kind} but {_character_class(missing)}" if missing else kind]
 

@@ -1,16 +1,14 @@
-"""Generate as `Model.generate` does, then replay the output to describe each step.
-
-Replaying keeps the search loops free of bookkeeping, and works for all of them alike.
-"""
+"""Generate as `Model.generate` does, then replay the output to describe each step."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
-from grammarx.decoding.automata import compiled
 from grammarx.decoding.model import Model
-from grammarx.decoding.options import Options
+from grammarx.decoding.output import Output
 from grammarx.decoding.prompts import Prompt, is_batch
+from grammarx.decoding.trace import Trace, trace
 from grammarx.defaults import DEFAULT_MAX_NEW_TOKENS
 from grammarx.errors import InvalidInputError
 from grammarx.explanation.explanation import Explanation
@@ -32,29 +30,23 @@ def explain(
         raise InvalidInputError(f"explain takes a grammarx.Model, not {type(model).__name__}")
     if constraint is None or is_batch(prompt) or options.get("num_return_sequences"):
         raise InvalidInputError("explain follows one output; give it one prompt and a constraint")
-    searches_beams = Options.read(**options).searches_beams
-    task = model._task(prompt, constraint, max_new_tokens, chat)
-    # By length, so that a step taken again after backtracking replaces the first attempt.
-    kept: dict[int, list[tuple[tuple[int, ...], float, int]]] = {}
-
-    def record(beams: list[Any]) -> None:
-        if beams and searches_beams:
-            kept[len(beams[0].tokens)] = [(beam.tokens, beam.logprob, beam.bank) for beam in beams]
-
-    [result] = model._complete([task], _on_beams=record, **options)
-    budgeted, tokens, logits = model._replay(task, result)
-    assert budgeted is not None
-    assert task.constraint is not None
-    lead = result.tokens[: result._lead_length]
-    replay = Replay(budgeted, compiled(task.constraint, task.vocabulary, model._limits), lead)
+    run = trace(model, prompt, constraint, max_new_tokens, chat, **options)
+    task, lead = run.task, run.lead
+    replay = Replay(run.automaton.matcher(task.max_new_tokens), run.automaton, lead)
     steps = []
-    for length, (token, row) in enumerate(zip(tokens, logits, strict=True), 1):
-        beams = (
-            Beam(task.text([*lead, *ids]), logprob, bank)
-            for ids, logprob, bank in kept.get(length, ())
-        )
-        steps.append(replay.step(token, row.softmax(dim=-1).cpu().numpy(), tuple(beams)))
-    return Explanation(_as_text(prompt), result, tuple(steps), task.text(lead))
+    for length, (taken, row) in enumerate(zip(run.steps, run.logits, strict=True), 1):
+        step = replay.step(taken.token, row.softmax(dim=-1).cpu().numpy(), _beams(run, length))
+        steps.append(replace(step, replaces=task.vocabulary.decode(taken.replaces)))
+    return Explanation(_as_text(prompt), run.result, tuple(steps), task.text(lead))
+
+
+def _beams(run: Trace, length: int) -> tuple[Beam, ...]:
+    """Those kept at one step. The winner is among them, even where it did not come from a beam."""
+    kept = {beam.tokens: (beam.logprob, beam.bank) for beam in run.beams.get(length, ())}
+    if kept:
+        winner = Output(run.steps[:length])
+        kept.setdefault(winner.tokens, (winner.logprob, max(bank for _, bank in kept.values())))
+    return tuple(Beam(run.task.text([*run.lead, *tokens]), *rest) for tokens, rest in kept.items())
 
 
 def _as_text(prompt: Prompt) -> str:

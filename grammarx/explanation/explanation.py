@@ -5,16 +5,14 @@ from __future__ import annotations
 import io
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, StrictUndefined
 from rich.console import Console, RenderableType
 
+from grammarx.decoding.task import Result
+from grammarx.display import visible
 from grammarx.explanation import terminal, wording
 from grammarx.explanation.steps import Step
-
-if TYPE_CHECKING:
-    from grammarx.decoding.task import Result
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,17 +34,18 @@ class Explanation:
             flags=wording.flags,
             notable=wording.notable,
             percent=wording.percent,
-            printable=wording.printable,
+            printable=visible,
             quoted=repr,
             shade=wording.shade,
             summary=wording.summary,
             tail=wording.tail,
+            verdict=wording.verdict,
         )
         template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
         return pages.from_string(template).render(vars(self))
 
     def __rich__(self) -> RenderableType:
-        return terminal.render(self.lead, self.steps)
+        return terminal.render(self.lead, self.steps, self.result)
 
     def __str__(self) -> str:
         text = io.StringIO()

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from grammarx._kernel import Automaton, Matcher
 from grammarx.engine.mask_buffers import new_bitmask, unpacked
+from grammarx.engine.matcher import Automaton, Matcher
 from grammarx.engine.vocabulary import Vocabulary, special_token_bytes
 from grammarx.explanation.expectation import expected, why_refused
 from grammarx.explanation.steps import Beam, Rejected, Step
@@ -21,7 +21,7 @@ class Replay:
     """Two matchers in step, with and without the budget, so that their masks can be compared."""
 
     def __init__(self, budgeted: Matcher, automaton: Automaton, lead: Sequence[int] = ()) -> None:
-        """`budgeted` is one of the automaton's matchers, and is already past `lead`."""
+        """`budgeted` is one of the automaton's matchers, at its start."""
         self._budgeted = budgeted
         self._unbudgeted = automaton.matcher()
         self._vocabulary: Vocabulary = budgeted.vocabulary
@@ -42,10 +42,9 @@ class Replay:
         likeliest = candidates[np.argsort(-probabilities[candidates])[:_REJECTED_KEPT]].tolist()
         rejected = tuple(self._rejected(i, float(probabilities[i]), allowed[i]) for i in likeliest)
         expectation, forced = expected(self._unbudgeted), self._is_forced(token_id)
-        self._budgeted.accept(token_id)
         return Step(
             token_id=token_id,
-            token=self._vocabulary._label(token_id),
+            token=self._vocabulary.label(token_id),
             text=self._advance(token_id),
             probability=float(probabilities[token_id]),
             allowed=int(allowed.sum()),
@@ -62,26 +61,27 @@ class Replay:
         """Move past a token, and give the whole characters that it adds."""
         text = self._characters.decode(self._piece(token_id))
         self._at_start = False
+        self._budgeted.accept(token_id)
         self._unbudgeted.accept(token_id)
         return text
 
     def _piece(self, token_id: int) -> bytes:
         vocabulary = self._vocabulary
-        return vocabulary._spell([token_id]) if self._at_start else vocabulary._piece(token_id)
+        return vocabulary.decode_bytes([token_id]) if self._at_start else vocabulary.piece(token_id)
 
     def _rejected(self, token_id: int, probability: float, is_allowed: bool) -> Rejected:
         reason = (
             "allowed, but passed over" if is_allowed else why_refused(self._unbudgeted, token_id)
         )
-        return Rejected(token_id, self._vocabulary._label(token_id), probability, reason)
+        return Rejected(token_id, self._vocabulary.label(token_id), probability, reason)
 
     def _is_forced(self, token_id: int) -> bool:
         """Several tokens may be allowed and still all spell the start of one fixed text."""
         if token_id in self._vocabulary.eos_ids:
-            return not self._unbudgeted._next_bytes()
-        is_text = self._vocabulary._texts[token_id] is not None
+            return not self._unbudgeted.next_bytes()
+        is_text = self._vocabulary.token_bytes[token_id] is not None
         piece = self._piece(token_id) if is_text else special_token_bytes(token_id)
-        forced = self._unbudgeted._forced_bytes()
+        forced = self._unbudgeted.forced_bytes()
         return bool(forced) and forced.startswith(piece)
 
 

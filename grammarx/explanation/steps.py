@@ -48,6 +48,8 @@ class Step:
     """Whether the budget ruled out the likeliest token that the constraint allowed."""
     beams: tuple[Beam, ...]
     """Under beam search, every hypothesis alive after this step."""
+    replaces: str = ""
+    """Where a repair begins: what greedy decoding wrote from here on, before it stepped back."""
 
     @property
     def banks(self) -> dict[int, list[Beam]]:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
+from grammarx.decoding.fields import Field
 from grammarx.explanation.steps import Rejected, Step
 
 _TAIL_LENGTH = 28
 _NEGLIGIBLE = 0.001
-
-
-def printable(text: str) -> str:
-    """`text` with escapes for the characters that would steer a display or not show on it."""
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
 def tail(text: str) -> str:
@@ -26,16 +22,23 @@ def notable(step: Step) -> list[Rejected]:
 
 
 def flags(step: Step) -> list[str]:
-    return ["forced"] * step.forced + ["budget"] * step.budget_intervened
+    marks = {"forced": step.forced, "budget": step.budget_intervened, "repaired": step.replaces}
+    return [name for name, applies in marks.items() if applies]
+
+
+def verdict(field: Field) -> str:
+    deciders = ["the mask"] * field.overruled + ["the budget"] * field.budget_shaped
+    return " and ".join(deciders) or "the model"
 
 
 def summary(steps: tuple[Step, ...]) -> str:
     overruled = sum(step.push > 0.5 for step in steps)
     forced = sum(step.forced for step in steps)
     budget = sum(step.budget_intervened for step in steps)
+    repaired = sum(bool(step.replaces) for step in steps)
     return (
         f"Steps: {len(steps)} in all, {overruled} mostly overruled, {forced} forced, "
-        f"{budget} changed by the budget."
+        f"{budget} changed by the budget.{f' Values repaired: {repaired}.' if repaired else ''}"
     )
 
 
