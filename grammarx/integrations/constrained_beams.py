@@ -47,7 +47,8 @@ def constrained_beam_search(
     before = list(takewhile(lambda p: not type(p).__name__.endswith("Warper"), logits_processor))
     run = Run(
         tasks=(),
-        stepper=Stepper(model, input_ids, model_kwargs),
+        contexts=(),
+        prompts=input_ids,
         config=config,
         before=LogitsProcessorList(before),
         after=LogitsProcessorList(logits_processor[len(before) :]),
@@ -61,14 +62,20 @@ def constrained_beam_search(
     goal = _goal(model, config, config.max_length - input_ids.shape[1])
     batch = Batch(run, [goal] * (len(input_ids) // config.num_beams))
     details: dict[str, Any] = defaultdict(tuple)
-    for logits, scores in batch.steps():
+    stepper = Stepper(model, input_ids, model_kwargs)
+    while batch.is_live:
+        logits = stepper.logits()[:, -1]
+        scores = batch.step(stepper.ids, logits)
         if config.return_dict_in_generate:
-            step = {name: run.stepper.outputs.get(name) for name in _PER_STEP}
+            step = {name: stepper.outputs.get(name) for name in _PER_STEP}
             step["logits"] = logits.clone() if config.output_logits else None
-            step["scores"] = scores if config.output_scores else None
+            step["scores"] = logits.new_tensor(scores) if config.output_scores else None
             for name, value in step.items():
                 if value is not None:
                     details[name] += (value,)
+        if config.num_beams > 1:
+            stepper.select(torch.tensor(batch.parents))
+        stepper.append(torch.tensor([tokens[-1:] for tokens in batch.rows]))
     results = _results(batch, input_ids, config, goal)
     if not config.return_dict_in_generate:
         return results["sequences"]
@@ -91,7 +98,7 @@ def _goal(model: Any, config: Any, max_tokens: int) -> Goal:
     forces_last = config.forced_eos_token_id is not None
     size = model.config.get_text_config(decoder=True).vocab_size
     start = start_of(constraints, max_tokens, forces_first, forces_last, eos_ids, size)
-    return Goal(start, max_tokens, eos_ids, is_constrained=bool(constraints))
+    return Goal(start, max_tokens, eos_ids, bool(constraints), config.length_penalty)
 
 
 def _results(batch: Batch, input_ids: torch.Tensor, config: Any, goal: Goal) -> dict[str, Any]:

@@ -1,20 +1,21 @@
-"""One sequence's matcher inside an engine that cannot take an exception while it samples.
+"""One reply inside an engine that cannot take an exception while it samples.
 
-vLLM would stop serving everyone, and llama.cpp would go on with no constraint. So a sequence that
+vLLM would stop serving everyone, and llama.cpp would go on with no constraint. So a reply that
 fails is given only a filler token until its length limit: one that ends with EOS is always valid.
 """
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grammarx._kernel import Automaton, Matcher
+from grammarx.engine.matcher import Automaton
 from grammarx.engine.vocabulary import Vocabulary
 from grammarx.errors import BudgetError, GrammarxError, NoValidOutputError
+from grammarx.integrations.reply import Reply, Thinking, allow_only
 
 _log = logging.getLogger("grammarx")
 
@@ -22,62 +23,94 @@ _log = logging.getLogger("grammarx")
 class Follower:
     """Follows the tokens that an engine generates, and masks the next."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary, reply: Reply | None = None) -> None:
         self.tokens: list[int] = []
+        self.reply = reply
+        """None until it is started, and once it has failed."""
         self._vocabulary = vocabulary
-        self._matcher: Matcher | None = None
-        self._filler = 0
 
-    def start(self, automaton: Automaton, max_tokens: int) -> None:
+    @property
+    def is_finished(self) -> bool:
+        return self.reply is not None and self.reply.is_finished
+
+    def start(
+        self,
+        automaton: Automaton,
+        max_tokens: int | None,
+        thinking: Thinking | None = None,
+        blocked: Collection[int] = (),
+    ) -> None:
         try:
-            self._matcher = automaton.matcher(max_tokens)
+            self.reply = Reply(automaton, max_tokens, thinking, blocked)
         except BudgetError as error:
             _log.error("an output may be cut off at its length limit: %s", error)
-            self._matcher = automaton.matcher()
+            self.reply = Reply(automaton, None, thinking, blocked)
 
     def fail(self, error: Exception) -> None:
-        _log.error("an output cannot be completed, and will run to its length limit: %s", error)
-        self._matcher = None
-        vocabulary = self._vocabulary
-        blank = [*vocabulary.special.values(), *(vocabulary._tokens.split(b" ") or ()), 0, 1]
-        self._filler = next(token for token in blank if token not in vocabulary.eos_ids)
+        _log.error("an output cannot be completed: %s", error)
+        self.reply = None
 
     def extend(self, tokens: Sequence[int]) -> None:
-        for token in tokens:
-            self.tokens.append(token)
-            # An engine that schedules ahead runs a step or two past EOS, and drops them.
-            if self._matcher is None or self._matcher.is_finished:
-                continue
-            try:
-                if not self._matcher.accept(token):
-                    raise NoValidOutputError(f"the engine chose token {token}, which was masked")
-            except (GrammarxError, MemoryError) as error:
-                self.fail(error)
+        """Follow tokens that the engine has chosen."""
+        if not self.try_extend(tokens):
+            self.tokens += tokens
+            if self.reply is not None:
+                self.fail(NoValidOutputError(f"the engine chose a masked token among {tokens}"))
+
+    def try_extend(self, tokens: Sequence[int]) -> bool:
+        """Take all of the tokens, or else none."""
+        known = len(self.tokens)
+        try:
+            if self.reply is not None and self.reply.accept_all(tokens) == len(tokens):
+                self.tokens += tokens
+                return True
+            self.truncate(known)
+        except (GrammarxError, MemoryError) as error:
+            self.fail(error)
+        return False
+
+    def legal_count(self, tokens: Sequence[int]) -> int:
+        """How many of these tokens the output could go on with. None follows EOS."""
+        reply = self.reply
+        if reply is None:
+            return 0
+        count = 0
+        try:
+            while count < len(tokens) and not reply.is_finished and reply.accept(tokens[count]):
+                count += 1
+            reply.truncate(len(self.tokens))
+        except (GrammarxError, MemoryError) as error:
+            self.fail(error)
+        return count
 
     def allows(self, token: int) -> bool:
         """Whether the output could go on with this token. An EOS token ends it instead."""
-        if self._matcher is None:
-            return token == self._filler
-        try:
-            return token not in self._vocabulary.eos_ids and self._matcher.fork().accept(token)
-        except (GrammarxError, MemoryError):
-            return True  # `extend` meets the same error, and deals with it.
+        if self.reply is None:
+            return token == self._filler()
+        return token not in self._vocabulary.eos_ids and self.legal_count([token]) == 1
 
     def truncate(self, length: int) -> None:
         """Take back the tokens after the first `length`."""
         del self.tokens[length:]
-        if self._matcher is not None and self._matcher._length > length:
-            self._matcher.rollback(self._matcher._length - length)
+        if self.reply is not None:
+            self.reply.truncate(length)
 
     def fill(self, bitmask: NDArray[np.int32], row: int, drafts: Sequence[int] = ()) -> None:
-        """Mask the token after `drafts`. The row is left alone if the engine will discard it."""
-        if self._matcher is not None:
-            matcher = self._matcher.fork() if drafts else self._matcher
+        """Mask the token after `drafts`. All are allowed if the engine will discard it."""
+        if self.reply is not None:
             try:
-                if all(t >= 0 and matcher.accept(t) for t in drafts) and not matcher.is_finished:
-                    matcher.fill_bitmask(bitmask, row)
+                if self.reply.accept_all(drafts) == len(drafts):
+                    self.reply.fill(bitmask, row)
+                else:
+                    bitmask[row] = -1
+                if drafts:
+                    self.reply.truncate(len(self.tokens))
                 return
             except (GrammarxError, MemoryError) as error:
                 self.fail(error)
-        bitmask[row] = 0
-        bitmask.view(np.uint32)[row, self._filler // 32] = 1 << self._filler % 32
+        allow_only(bitmask[row : row + 1], self._filler())
+
+    def _filler(self) -> int:
+        vocabulary = self._vocabulary
+        blank = [*vocabulary.special.values(), *(vocabulary.split(b" ") or ()), 0, 1]
+        return next(token for token in blank if token not in vocabulary.eos_ids)

@@ -14,7 +14,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from grammarx._kernel import Matcher
+from grammarx.engine.batch import MatcherBatch
+from grammarx.engine.matcher import Matcher
 
 Ids: TypeAlias = NDArray[np.int64]
 
@@ -26,12 +27,9 @@ class Generation:
         rows, self.prompt_length = prompts.shape
         self._rows_per_start = rows // len(starts)
         self._eos_ids = frozenset(starts[0].vocabulary.eos_ids)
-        self._size = starts[0].vocabulary.size
         self._ids = prompts.copy()  # Grown by doubling; only `_length` columns count.
         self._length = self.prompt_length
-        self._matchers = [starts[row // self._rows_per_start].fork() for row in range(rows)]
-        self.live: list[Matcher | None] = list(self._matchers)
-        """Each row's matcher, or None once the row has passed EOS or an illegal token."""
+        self.batch = MatcherBatch(starts[row // self._rows_per_start] for row in range(rows))
         self.beams = 1
         """The fewest adjacent rows that explain every reordering so far."""
         self._ever_finished: set[int] = set()
@@ -39,26 +37,20 @@ class Generation:
     def follow(self, ids: Ids) -> bool:
         """Move to `ids` if they are a step of this call. If not, change nothing."""
         rows, length = ids.shape
-        if rows != len(self.live) or not self.prompt_length < length <= self._length + 1:
+        if rows != len(self.batch.live) or not self.prompt_length < length <= self._length + 1:
             return False
         known = length - 1
         if known == self._length and (ids[:, :known] == self._ids[:, :known]).all():
             self._remember(ids, known)
         elif parents := self._parents(ids):
-            self._branch(parents, known - self.prompt_length)
+            self.batch.reorder(parents)
+            self.batch.truncate(known - self.prompt_length)
             self._remember(ids, self.prompt_length)
         else:
             return False
-        live, eos_ids = self.live, self._eos_ids
         for row, token in enumerate(ids[:, -1].tolist()):
-            matcher = live[row]
-            if matcher is None:
-                continue
-            # Logits can be wider than the vocabulary, and a dead beam may take any of them.
-            if not (0 <= token < self._size and matcher.accept(token)):
-                live[row] = None
-            elif token in eos_ids:
-                live[row] = None
+            may_finish = token in self._eos_ids and self.batch.live[row] is not None
+            if self.batch.advance(row, token) and may_finish:
                 self._ever_finished.add(row)
         return True
 
@@ -72,7 +64,7 @@ class Generation:
 
     def could_be_prompts(self) -> bool:
         """Whether no row can go on, and the rows could be a new call's, each beam a copy."""
-        if any(self.live):
+        if any(self.batch.live):
             return False
         ids = self._ids[:, : self._length]
         return bool((ids == ids[:: self.beams].repeat(self.beams, axis=0)).all())
@@ -86,7 +78,7 @@ class Generation:
         size = sizes[-1] if self.prompt_length > 2 else sizes[0]
         group = range(row - row % size, row - row % size + size)
         return any(
-            other in self._ever_finished or (self.live[other] and other not in starved)
+            other in self._ever_finished or (self.batch.live[other] and other not in starved)
             for other in group
         )
 
@@ -110,15 +102,6 @@ class Generation:
                 self.beams = size
                 return parents
         return None
-
-    def _branch(self, parents: list[int], generated: int) -> None:
-        """Put each row where its parent was after `generated` tokens."""
-        self._matchers = [self._matchers[parent].fork() for parent in parents]
-        for row, matcher in enumerate(self._matchers):
-            if matcher._length > generated:
-                matcher.rollback(matcher._length - generated)
-            goes_on = matcher._length == generated and not matcher.is_finished
-            self.live[row] = matcher if goes_on else None
 
     def _remember(self, ids: Ids, start: int) -> None:
         rows, self._length = ids.shape

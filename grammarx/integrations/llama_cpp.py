@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,17 +13,31 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
-from grammarx.decoding.automata import as_constraint, compiled, limits_or_default
+from grammarx.constraints.base import Constraint
+from grammarx.constraints.queries import for_generation, value_of
+from grammarx.defaults import DEFAULT_MAX_NEW_TOKENS
 from grammarx.engine.bitmask import apply_bitmask
-from grammarx.engine.limits import Limits
+from grammarx.engine.compiler import Compiler
+from grammarx.engine.limits import Limits, limits_or_default
 from grammarx.engine.mask_buffers import open_bitmask
 from grammarx.engine.vocabulary import Vocabulary
-from grammarx.errors import InvalidInputError, VocabularyError
+from grammarx.errors import InvalidInputError, NoValidOutputError, VocabularyError
 from grammarx.integrations.follower import Follower
 
-__all__ = ["LogitsProcessor", "vocabulary"]
+__all__ = ["Completion", "LogitsProcessor", "generate", "vocabulary"]
 
 _NEVER_WRITTEN = llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN | llama_cpp.LLAMA_TOKEN_ATTR_UNUSED
+
+# Each of these would end the output early, or replace our processor.
+_REFUSED = (
+    "stop",
+    "stopping_criteria",
+    "stream",
+    "grammar",
+    "response_format",
+    "tools",
+    "functions",
+)
 
 _vocabularies: WeakKeyDictionary[Any, Vocabulary] = WeakKeyDictionary()
 
@@ -82,8 +98,8 @@ class LogitsProcessor:
                 "load the model without one"
             )
         self._vocabulary = vocabulary(llama)
-        constraint = as_constraint(constraint)._for_generation()
-        self._automaton = compiled(constraint, self._vocabulary, limits_or_default(limits))
+        compiler = Compiler(self._vocabulary, limits_or_default(limits))
+        self._automaton = compiler.compile(for_generation(constraint))
         # llama.cpp swallows what a processor raises, so a budget that is too small is refused here.
         self._automaton.matcher(max_tokens)
         self._context: int = llama.n_ctx()
@@ -93,7 +109,12 @@ class LogitsProcessor:
     @property
     def text(self) -> str:
         """The last output, with the special tokens that llama-cpp-python's own text leaves out."""
-        return self._vocabulary._spell(self._follower.tokens).decode(errors="replace")
+        return self._vocabulary.decode(self._follower.tokens)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether `text` is valid."""
+        return self._follower.reply is not None and self._follower.reply.is_complete
 
     def reset(self) -> None:
         """Needed only if an output was abandoned, and the next prompt is all that was generated."""
@@ -121,3 +142,64 @@ class LogitsProcessor:
         if self._seen is None or not np.array_equal(input_ids[:-1], self._seen):
             return False
         return self._follower.allows(int(input_ids[-1]))
+
+
+@dataclass(frozen=True)
+class Completion:
+    """A valid output, with any special tokens by name."""
+
+    text: str
+    _constraint: Constraint = field(repr=False, compare=False)
+
+    @property
+    def value(self) -> Any:
+        """The text as its constraint reads it: an instance of a type, JSON, tool calls, or text."""
+        return value_of(self._constraint, self.text)
+
+
+def generate(
+    llama: Any,
+    prompt: str | list[dict[str, Any]],
+    constraint: Any,
+    max_tokens: int = DEFAULT_MAX_NEW_TOKENS,
+    *,
+    logit_bias: Mapping[int, float] | None = None,
+    limits: Limits | None = None,
+    **options: Any,
+) -> Completion:
+    """A valid output, or an error. A string is continued as it is; messages are a chat.
+
+    `options` go to `create_completion` or `create_chat_completion`.
+    """
+    for name in _REFUSED:
+        if options.get(name):
+            raise InvalidInputError(f"{name} cannot go with a constraint; leave it out")
+    constraint = for_generation(constraint)
+    processor = LogitsProcessor(constraint, llama, max_tokens, limits)
+    # Given `logit_bias`, llama-cpp-python would drop every other processor.
+    bias = [_biased(logit_bias, llama.n_vocab())] if logit_bias else []
+    processors = [*bias, *(options.pop("logits_processor", None) or ()), processor]
+    create = llama.create_completion if isinstance(prompt, str) else llama.create_chat_completion
+    reply = create(
+        prompt,
+        max_tokens=max_tokens,
+        logits_processor=llama_cpp.LogitsProcessorList(processors),
+        **options,
+    )
+    is_cut = reply["choices"][0]["finish_reason"] != "stop"
+    if is_cut or not processor.is_complete:
+        cause = "the context or another processor" if is_cut else "the chat format's stop string"
+        raise NoValidOutputError(
+            f"{cause} ended the output after {processor.text[-60:]!r}; shorten the prompt, or "
+            "render the chat yourself and pass it as a string",
+            text=processor.text,
+        )
+    return Completion(processor.text, constraint)
+
+
+def _biased(logit_bias: Mapping[int, float], size: int) -> Any:
+    if not all(isinstance(token, int) and 0 <= token < size for token in logit_bias):
+        raise InvalidInputError(f"the keys of logit_bias must be token ids below {size:,}")
+    bias = np.zeros(size, np.single)
+    bias[list(logit_bias)] = list(logit_bias.values())
+    return lambda input_ids, scores: scores + bias

@@ -1,20 +1,23 @@
-"""Prompts that travel with a tokenizer.
-
-A special token of a `TemplateProcessing` post-processor may stand for several ids. The prompt is
-one such token, placed before the first sequence, and its name holds the prompt's text. The ids are
-added after the input is tokenised, so no input can merge into them.
-"""
+"""Storing a prompt in a tokenizer; `engine.embedded_prompt` has the format."""
 
 from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
+from grammarx.engine.embedded_prompt import (
+    NAME_PREFIX,
+    Json,
+    backend_of,
+    embedded_prompt,
+    name_of,
+    steps_of,
+    with_embedded_prompt,
+)
 from grammarx.errors import InvalidInputError
 
-_NAME_PREFIX = "grammarx-prompt:"
+__all__ = ["embed_prompt", "embedded_prompt", "with_embedded_prompt"]
 
 # What a transformers tokenizer knows beside tokenizer.json and its special tokens.
 _SETTINGS = (
@@ -29,8 +32,6 @@ _SETTINGS = (
     "truncation_side",
 )
 
-_Json = dict[str, Any]
-
 
 def embed_prompt(tokenizer: Any, prompt: str | None) -> Any:
     """A copy of the tokenizer that puts `prompt` before every input, in place of any earlier one.
@@ -39,13 +40,13 @@ def embed_prompt(tokenizer: Any, prompt: str | None) -> Any:
     """
     if not isinstance(prompt, str | None):
         raise InvalidInputError(f"the prompt must be a str or None, not {type(prompt).__name__}")
-    backend = _backend(tokenizer)
+    backend = backend_of(tokenizer)
     if backend is None:
         raise InvalidInputError(
             f"a {type(tokenizer).__name__} has no tokenizer.json to hold a prompt; "
             "pass a fast tokenizer from AutoTokenizer, or a tokenizers.Tokenizer"
         )
-    steps = [new for step in _steps(backend) for new in _without_prompt(step)]
+    steps = [new for step in steps_of(backend) for new in _without_prompt(step)]
     if prompt:
         steps = _with_prompt(steps, _prompt_token(backend, prompt))
     saved = json.loads(backend.to_str())
@@ -56,77 +57,24 @@ def embed_prompt(tokenizer: Any, prompt: str | None) -> Any:
     return copy if backend is tokenizer else _generic_tokenizer(tokenizer, copy)
 
 
-def embedded_prompt(tokenizer: Any) -> str | None:
-    """The prompt that `embed_prompt` stored in this tokenizer, or None."""
-    found = _find_prompt(tokenizer)
-    return found[1].removeprefix(_NAME_PREFIX) if found else None
-
-
-def embedded_prompt_ids(tokenizer: Any) -> list[int]:
-    found = _find_prompt(tokenizer)
-    return list(found[0]["special_tokens"][found[1]]["ids"]) if found else []
-
-
-def with_embedded_prompt(tokenizer: Any, ids: Sequence[int]) -> list[int]:
-    """Ids that skipped the post-processor, as a chat's do, with the prompt where it would go."""
-    found = _find_prompt(tokenizer)
-    if found is None:
-        return list(ids)
-    template, name = found
-    names = [_name(piece) for piece in template["single"]]
-    tokens = template["special_tokens"]
-    opening = [token for before in names[: names.index(name)] for token in tokens[before]["ids"]]
-    place = len(opening) if list(ids[: len(opening)]) == opening else 0
-    return [*ids[:place], *tokens[name]["ids"], *ids[place:]]
-
-
-def _backend(tokenizer: Any) -> Any:
-    backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
-    return backend if hasattr(backend, "post_processor") else None
-
-
-def _steps(backend: Any) -> list[_Json]:
-    def flatten(step: _Json) -> list[_Json]:
-        if step["type"] != "Sequence":
-            return [step]
-        return [inner for child in step["processors"] for inner in flatten(child)]
-
-    if backend is None or backend.post_processor is None:
-        return []
-    return flatten(json.loads(backend.post_processor.__getstate__()))
-
-
-def _find_prompt(tokenizer: Any) -> tuple[_Json, str] | None:
-    """The template that holds the prompt, and the prompt's name there."""
-    for step in _steps(_backend(tokenizer)):
-        for name in step.get("special_tokens", ()):
-            if name.startswith(_NAME_PREFIX):
-                return step, name
-    return None
-
-
-def _name(piece: _Json) -> str:
-    return str(piece.get("SpecialToken", {}).get("id", ""))
-
-
-def _template(single: str, pair: str, special: dict[str, tuple[str, int]]) -> _Json:
+def _template(single: str, pair: str, special: dict[str, tuple[str, int]]) -> Json:
     from tokenizers.processors import TemplateProcessing
 
     tokens = [{"id": name, "ids": [id_], "tokens": [text]} for name, (text, id_) in special.items()]
-    template: _Json = json.loads(TemplateProcessing(single, pair, tokens).__getstate__())
+    template: Json = json.loads(TemplateProcessing(single, pair, tokens).__getstate__())
     return template
 
 
-def _without_prompt(step: _Json) -> list[_Json]:
-    names = [name for name in step.get("special_tokens", ()) if name.startswith(_NAME_PREFIX)]
+def _without_prompt(step: Json) -> list[Json]:
+    names = [name for name in step.get("special_tokens", ()) if name.startswith(NAME_PREFIX)]
     for name in names:
         del step["special_tokens"][name]
         for kind in ("single", "pair"):
-            step[kind] = [piece for piece in step[kind] if _name(piece) != name]
+            step[kind] = [piece for piece in step[kind] if name_of(piece) != name]
     return [step]
 
 
-def _as_templates(step: _Json) -> list[_Json]:
+def _as_templates(step: Json) -> list[Json]:
     """The same step, with its special tokens in a template that can take one more."""
     if step["type"] not in ("BertProcessing", "RobertaProcessing"):
         return [step]
@@ -138,7 +86,7 @@ def _as_templates(step: _Json) -> list[_Json]:
     return [{"type": "ByteLevel", **offsets}, template]
 
 
-def _with_prompt(steps: list[_Json], token: _Json) -> list[_Json]:
+def _with_prompt(steps: list[Json], token: Json) -> list[Json]:
     steps = [new for step in steps for new in _as_templates(step)]
     if not any(step["type"] == "TemplateProcessing" for step in steps):
         steps.append(_template("$A", "$A $B:1", {}))
@@ -151,7 +99,7 @@ def _with_prompt(steps: list[_Json], token: _Json) -> list[_Json]:
     return steps
 
 
-def _prompt_token(backend: Any, prompt: str) -> _Json:
+def _prompt_token(backend: Any, prompt: str) -> Json:
     # A copy, since transformers leaves its last call's padding and truncation switched on.
     plain = type(backend).from_str(backend.to_str())
     plain.no_padding()
@@ -168,7 +116,7 @@ def _prompt_token(backend: Any, prompt: str) -> _Json:
             "before a word; leave it out, and start the input with it if one is needed",
             stacklevel=3,
         )
-    return {"id": _NAME_PREFIX + prompt, "ids": encoding.ids, "tokens": encoding.tokens}
+    return {"id": NAME_PREFIX + prompt, "ids": encoding.ids, "tokens": encoding.tokens}
 
 
 def _generic_tokenizer(original: Any, backend: Any) -> Any:

@@ -73,17 +73,17 @@ class _TokenProgress(Progress):
         head_start = max(map(_head_start, self.states.values()), default=0)
         self.steps_left = self._steps_from_scratch - head_start
 
-    def restrict(self, scores: torch.Tensor, depth: int | None) -> bool:
+    def restrict(self, scores: Any, depth: int | None) -> list[Any]:
         if self.states and self._steps_from_scratch >= self.tokens_left:
             states = [*self.states.values(), *(state.start for state in self.states.values())]
             advancing = {token for state in states for token in state.advancing}
             fitting = [token for token in advancing if self.after(token) is not None]
             kept = scores[fitting]
-            scores.fill_(-math.inf)[fitting] = kept
-            return True
-        if self.states:
+            scores.fill(-math.inf)
+            scores[fitting] = kept
+        elif self.states:
             scores[list(self.eos_ids)] = -math.inf
-        return False
+        return []
 
     def advancing(self) -> Mapping[int, Sequence[int]]:
         ahead_first = sorted(self.states.items(), key=lambda item: -_head_start(item[1]))

@@ -13,12 +13,13 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from grammarx._kernel import copy_masked, fill_bitmasks
-from grammarx.decoding.automata import as_constraint, compiled, limits_or_default
+from grammarx.constraints.queries import for_generation
 from grammarx.decoding.masking import starved_error
 from grammarx.decoding.options import check_count
-from grammarx.engine.bitmask import apply_bitmask
-from grammarx.engine.limits import Limits
+from grammarx.engine.bitmask import apply_bitmask, copy_masked
+from grammarx.engine.brief import brief
+from grammarx.engine.compiler import Compiler
+from grammarx.engine.limits import Limits, limits_or_default
 from grammarx.engine.mask_buffers import new_bitmask, words_for
 from grammarx.engine.vocabulary import Vocabulary
 from grammarx.errors import InvalidInputError
@@ -33,6 +34,9 @@ class LogitsProcessor(transformers.LogitsProcessor):
     `constraint` is one for all prompts, or a list with one for each. Give it the same
     `max_new_tokens` as `generate`, and every output finishes in time. `eos_ids` defaults to the
     tokenizer's EOS; `generate` must stop at each of them. A `Vocabulary` can stand for both.
+
+    With `in_place`, it may overwrite the scores that it is given, which saves copying a large
+    batch. `generate` then returns masked values for `output_logits`.
     """
 
     def __init__(
@@ -43,7 +47,10 @@ class LogitsProcessor(transformers.LogitsProcessor):
         eos_ids: int | Iterable[int] | None = None,
         *,
         limits: Limits | None = None,
+        in_place: bool = False,
     ) -> None:
+        if not isinstance(in_place, bool):
+            raise InvalidInputError(f"in_place must be True or False, not {brief(in_place)}")
         constraints = constraint if isinstance(constraint, list | tuple) else [constraint]
         if not constraints:
             raise InvalidInputError("the list of constraints is empty; give one for each prompt")
@@ -53,11 +60,10 @@ class LogitsProcessor(transformers.LogitsProcessor):
             self._vocabulary = vocabulary = tokenizer
         else:
             self._vocabulary = vocabulary = Vocabulary.from_tokenizer(tokenizer, eos_ids)
-        self._automata = [
-            compiled(as_constraint(one), vocabulary, limits_or_default(limits))
-            for one in constraints
-        ]
+        compiler = Compiler(vocabulary, limits_or_default(limits))
+        self._automata = [compiler.compile(for_generation(one)) for one in constraints]
         self._max_new_tokens = max_new_tokens
+        self._in_place = in_place
         self._starts = [automaton.matcher(max_new_tokens) for automaton in self._automata]
         self.reset()
 
@@ -66,30 +72,48 @@ class LogitsProcessor(transformers.LogitsProcessor):
         # By the logits' width, because an assistant with another tokenizer calls us too.
         self._generations: dict[int, deque[Generation]] = {}
         self._bitmask = new_bitmask(0, self._vocabulary.size)
-        self._copies = _Copies()
+        self._buffers = _Buffers()
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         ids = _checked_ids(input_ids, scores)
         generation = self._follow(ids, scores.shape[1])
-        live = generation.live
+        live = generation.batch.live
         if len(self._bitmask) != len(live):
             self._bitmask = new_bitmask(len(live), self._vocabulary.size)
-        fill_bitmasks(live, self._bitmask)
-        if None not in live:
-            allowed, starved = self._copies.masked(scores, self._bitmask)
-        else:
-            # Such a row's token is thrown away, but sampling needs something to draw.
-            ended = [row for row, matcher in enumerate(live) if matcher is None]
+        generation.batch.fill(self._bitmask)
+        # An ended row's token is thrown away, but sampling needs something to draw.
+        ended = [row for row, matcher in enumerate(live) if matcher is None] if None in live else []
+        if ended:
             self._bitmask[ended] = 0
-            allowed, empty = self._copies.masked(scores, self._bitmask)
-            allowed[ended, self._vocabulary.eos_ids[0]] = 0.0
-            starved = [row for row in empty if live[row] is not None]
-        if starved:
+        allowed, empty = self._mask(scores)
+        if starved := [row for row in empty if live[row] is not None]:
             if ids.shape[1] == 1 and self._forces_start_token(scores):
                 self._generations[scores.shape[1]][-1] = self._after_start_token(ids, scores)
                 return scores
             self._check_starved(generation, set(starved), scores)
+        if empty and allowed is scores:
+            allowed[empty] = -math.inf
+        if ended:
+            allowed[ended, self._vocabulary.eos_ids[0]] = 0.0
         return allowed
+
+    def _mask(self, scores: torch.Tensor) -> tuple[torch.Tensor, list[int]]:
+        """The masked scores, and the rows that have no token left.
+
+        In place, those rows are left as they were, since they may hold a forced start token.
+        """
+        is_native = scores.is_cpu and scores.dtype is torch.float32 and scores.stride(1) == 1
+        if not is_native:
+            copy = scores.detach().clone(memory_format=torch.contiguous_format)
+            apply_bitmask(copy, self._bitmask[:, : words_for(copy.shape[1])])
+            highest = copy.amax(dim=1).tolist()  # One wait for the device; `nonzero` adds another.
+            return copy, [row for row, score in enumerate(highest) if score == -math.inf]
+        source = scores.numpy(force=True)
+        rows_overlap = len(source) > 1 and scores.stride(0) < scores.shape[1]
+        if self._in_place and not scores.requires_grad and not rows_overlap:
+            return scores, copy_masked(source, source, self._bitmask)
+        target = self._buffers.lend(source.shape)
+        return torch.from_numpy(target), copy_masked(source, target, self._bitmask)
 
     def _follow(self, ids: Ids, width: int) -> Generation:
         """The call that `ids` belong to.
@@ -116,7 +140,7 @@ class LogitsProcessor(transformers.LogitsProcessor):
 
     def _check_width(self, width: int) -> None:
         vocabulary = self._vocabulary
-        if width <= max(vocabulary.eos_ids) or any(vocabulary._texts[width:]):
+        if width <= max(vocabulary.eos_ids) or any(vocabulary.token_bytes[width:]):
             raise InvalidInputError(
                 f"the model scores {width:,} tokens, but the tokenizer has {vocabulary.size:,}; "
                 "give the processor the model's own tokenizer"
@@ -144,12 +168,12 @@ class LogitsProcessor(transformers.LogitsProcessor):
         in_beams = generation.beams > 1 or bool((scores.logsumexp(dim=1).abs() < 1e-3).any())
         for row in sorted(rows):
             if not (in_beams and generation.has_other_beams(row, rows)):
-                text = self._vocabulary._spell(generation.generated(row))
+                text = self._vocabulary.decode_bytes(generation.generated(row))
                 raise starved_error(text.decode(errors="ignore"))
 
 
-class _Copies:
-    """Masked copies of the scores, since `generate` may keep the originals for `output_logits`.
+class _Buffers:
+    """Room for masked copies of the scores, since `generate` may keep the originals.
 
     Fresh memory costs several times the copy itself, so a buffer is used again once every tensor
     that it backed is gone. `generate` holds one step's scores while it asks for the next.
@@ -158,19 +182,7 @@ class _Copies:
     def __init__(self) -> None:
         self._lent: deque[tuple[NDArray[np.float32], weakref.ref[Any]]] = deque(maxlen=2)
 
-    def masked(
-        self, scores: torch.Tensor, bitmask: NDArray[np.int32]
-    ) -> tuple[torch.Tensor, list[int]]:
-        """The copy, and its rows that have no token left."""
-        if scores.is_cpu and scores.dtype is torch.float32 and scores.stride(1) == 1:
-            source = scores.numpy(force=True)
-            target = self._lend(source.shape)
-            return torch.from_numpy(target), copy_masked(source, target, bitmask)
-        copy = scores.detach().clone(memory_format=torch.contiguous_format)
-        apply_bitmask(copy, bitmask[:, : words_for(copy.shape[1])])
-        return copy, (copy.amax(dim=1) == -math.inf).nonzero().flatten().tolist()
-
-    def _lend(self, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    def lend(self, shape: tuple[int, ...]) -> NDArray[np.float32]:
         if self._lent and self._lent[0][1]() is None and self._lent[0][0].shape == shape:
             buffer = self._lent.popleft()[0]
         else:

@@ -8,23 +8,24 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Sequence
-from functools import lru_cache
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import torch
-from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.sample import logits_processor as v1
 from vllm.v1.worker.gpu.sample import logits_processor as v2
 
-from grammarx._kernel import Automaton
+from grammarx.constraints.queries import for_generation, has_own_thinking
 from grammarx.constraints.serial import from_json
 from grammarx.engine.bitmask import apply_bitmask
-from grammarx.engine.compiler import byte_automaton, compile
+from grammarx.engine.compiler import Compiler, byte_automaton
 from grammarx.engine.limits import Limits
-from grammarx.engine.mask_buffers import open_bitmask
-from grammarx.engine.vocabulary import Vocabulary
-from grammarx.errors import EmptyLanguageError, GrammarxError, InvalidInputError, VocabularyError
+from grammarx.engine.mask_buffers import new_bitmask
+from grammarx.errors import EmptyLanguageError, GrammarxError, InvalidInputError
+from grammarx.integrations import vllm_requests
 from grammarx.integrations.follower import Follower
+from grammarx.integrations.vllm_requests import STORED_KEY, stored_constraint
+from grammarx.integrations.wire import refuse_needed_stops
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
@@ -32,15 +33,9 @@ if TYPE_CHECKING:
 
 __all__ = ["LogitsProcessor"]
 
-_KEY = "grammarx"
-
-# Sampling options that could cut a valid output short, or leave it no token to go on with.
 _CONFLICTS = {
+    **vllm_requests.CONFLICTS,
     "stop": "end the constraint with Until(...)",
-    "ignore_eos": "leave it out",
-    "min_tokens": "put a least length in the constraint",
-    "bad_words": "use Avoid(...)",
-    "allowed_token_ids": "use Choice(...) or Regex(...)",
     "structured_outputs": "send only one of the two",
     "thinking_token_budget": "use Until(..., max_tokens=...)",
 }
@@ -59,58 +54,67 @@ class LogitsProcessor(v1.LogitsProcessor, v2.LogitsProcessor):  # type: ignore[m
         self._requests: Any = (
             runner_arguments[0] if runner_arguments else named_arguments.get("req_states")
         )
-        self._vocabulary = _vocabulary(vllm_config.model_config)
-        self._max_model_len: int = vllm_config.model_config.max_model_len
+        self._vocabulary = vllm_requests.vocabulary_of(vllm_config.model_config)
+        self._config = vllm_config
+        settings = getattr(vllm_config, "structured_outputs_config", None)
+        self._has_reasoning_parser = bool(settings and settings.reasoning_parser)
         self._by_row: dict[int, tuple[Follower, list[int]]] = {}
-        self._by_slot: dict[int, Follower] = {}
+        self._by_slot: dict[int, Follower | SamplingParams] = {}
 
     @classmethod
     def validate_params(cls, sampling_params: SamplingParams) -> None:
-        source = _source(sampling_params)
+        source = stored_constraint(sampling_params)
         if source is None:
             return
         try:
             cls._admit(source, sampling_params, _admitting_model())
         except GrammarxError as error:
-            raise ValueError(f"{_KEY}: {type(error).__name__}: {error}") from error
+            raise ValueError(f"{STORED_KEY}: {type(error).__name__}: {error}") from error
 
     @classmethod
     def _admit(cls, source: Any, params: SamplingParams, model: ModelConfig | None) -> None:
         if not isinstance(source, str):
             raise InvalidInputError(f"send constraint.to_json(), not a {type(source).__name__}")
-        for option, remedy in _CONFLICTS.items():
-            if getattr(params, option, None):
-                raise InvalidInputError(f"{option} cannot go with a constraint; {remedy}")
+        vllm_requests.refuse_conflicts(params, _CONFLICTS)
+        constraint = for_generation(from_json(source, cls.limits))
         if model is None:
-            if byte_automaton(from_json(source, cls.limits), cls.limits)._is_empty:
+            if byte_automaton(constraint, cls.limits).is_empty:
                 raise EmptyLanguageError("no text satisfies this constraint")
             return
-        vocabulary = _vocabulary(model)
-        stops = [token for token in params.stop_token_ids or () if 0 <= token < vocabulary.size]
-        if any(vocabulary._texts[token] for token in stops):
-            raise InvalidInputError("stop_token_ids holds a token of ordinary text; leave it out")
-        _automaton(source, vocabulary, cls.limits).matcher(params.max_tokens)
+        vocabulary = vllm_requests.vocabulary_of(model)
+        refuse_needed_stops(vllm_requests.extra_stop_tokens(params, vocabulary), vocabulary, source)
+        budget = vllm_requests.budget_of(params, model.max_model_len)
+        Compiler(vocabulary, cls.limits).compile(constraint).matcher(budget)
 
-    def _follow(self, params: SamplingParams, prompt_length: int) -> Follower | None:
-        source = _source(params)
-        if source is None:
-            return None
-        room = self._max_model_len - prompt_length
+    def _follow(self, params: SamplingParams, prompt: Sequence[int]) -> Follower:
         follower = Follower(self._vocabulary)
         try:
-            automaton = _automaton(source, self._vocabulary, self.limits)
-            follower.start(automaton, min(params.max_tokens or room, room))
+            constraint = for_generation(from_json(stored_constraint(params), self.limits))
+            thinks = self._has_reasoning_parser and not has_own_thinking(constraint)
+            follower.start(
+                Compiler(self._vocabulary, self.limits).compile(constraint),
+                vllm_requests.budget_of(
+                    params, self._config.model_config.max_model_len - len(prompt)
+                ),
+                vllm_requests.thinking_of(self._config, prompt) if thinks else None,
+                vllm_requests.extra_stop_tokens(params, self._vocabulary),
+            )
         except Exception as error:  # Whatever it is, the other requests must go on.
             follower.fail(error)
         return follower
 
     def apply(self, logits: torch.Tensor, ctx: Any = None) -> torch.Tensor:
-        rows = self._v1_rows() if ctx is None else self._v2_rows(ctx)
-        if rows:
-            bitmask = open_bitmask(len(logits), self._vocabulary.size)
-            for row, follower, drafts in rows:
-                follower.fill(bitmask, row, drafts)
+        rows = sorted(self._v1_rows() if ctx is None else self._v2_rows(ctx), key=itemgetter(0))
+        bitmask = new_bitmask(len(rows), self._vocabulary.size)
+        for place, (_, follower, drafts) in enumerate(rows):
+            follower.fill(bitmask, place, drafts)
+        if len(rows) == len(logits):
             apply_bitmask(logits, bitmask)
+        elif rows:
+            index = torch.tensor([row for row, _, _ in rows], device=logits.device)
+            constrained = logits.index_select(0, index)
+            apply_bitmask(constrained, bitmask)
+            logits.index_copy_(0, index, constrained)
         return logits
 
     # Runner V1 keeps a request in one row, and shares its growing list of output ids.
@@ -120,8 +124,8 @@ class LogitsProcessor(v1.LogitsProcessor, v2.LogitsProcessor):  # type: ignore[m
 
     def update_state(self, batch_update: Any) -> None:
         def added(params: SamplingParams, prompt: list[int] | None, output: list[int]) -> Any:
-            follower = self._follow(params, len(prompt or ()))
-            return follower and (follower, output)
+            is_constrained = stored_constraint(params) is not None
+            return (self._follow(params, prompt or []), output) if is_constrained else None
 
         v1.process_dict_updates(self._by_row, batch_update, added)
 
@@ -138,10 +142,19 @@ class LogitsProcessor(v1.LogitsProcessor, v2.LogitsProcessor):  # type: ignore[m
 
     def add_request(self, req_idx: int, sampling_params: SamplingParams) -> bool:
         self._by_slot.pop(req_idx, None)
-        follower = self._follow(sampling_params, int(self._requests.prompt_len.np[req_idx]))
-        if follower is not None:
-            self._by_slot[req_idx] = follower
-        return follower is not None
+        is_constrained = stored_constraint(sampling_params) is not None
+        if is_constrained:
+            self._by_slot[req_idx] = sampling_params
+        return is_constrained
+
+    def _follower_in(self, slot: int) -> Follower | None:
+        """It starts at the request's first step, by when its prompt is on the device."""
+        held = self._by_slot.get(slot)
+        if held is None or isinstance(held, Follower):
+            return held
+        prompt = self._requests.all_token_ids.gpu[slot, : self._requests.prompt_len.np[slot]]
+        follower = self._by_slot[slot] = self._follow(held, prompt.tolist())
+        return follower
 
     def _v2_rows(self, ctx: Any) -> list[tuple[int, Follower, Sequence[int]]]:
         if self._by_slot.keys().isdisjoint(ctx.idx_mapping_np.tolist()):
@@ -151,7 +164,7 @@ class LogitsProcessor(v1.LogitsProcessor, v2.LogitsProcessor):  # type: ignore[m
         slots, offsets, positions, fed = torch.stack([c.long() for c in columns]).tolist()
         rows: list[tuple[int, Follower, Sequence[int]]] = []
         for row, (slot, offset) in enumerate(zip(slots, offsets, strict=True)):
-            follower = self._by_slot.get(slot)
+            follower = self._follower_in(slot)
             if follower is None or positions[row] + 1 < self._requests.prefill_len.np[slot]:
                 continue
             if offset == 0:
@@ -169,10 +182,6 @@ class LogitsProcessor(v1.LogitsProcessor, v2.LogitsProcessor):  # type: ignore[m
             follower.extend([last_token])
 
 
-def _source(params: SamplingParams) -> Any:
-    return (params.extra_args or {}).get(_KEY)
-
-
 def _admitting_model() -> ModelConfig | None:
     """The model of the engine that is admitting a request.
 
@@ -187,25 +196,4 @@ def _admitting_model() -> ModelConfig | None:
     return None
 
 
-# By id, since a ModelConfig does not hash. Holding the config keeps its id from being reused.
-_vocabularies: dict[int, tuple[ModelConfig, Vocabulary]] = {}
-
-
-def _vocabulary(model: ModelConfig) -> Vocabulary:
-    if id(model) not in _vocabularies:
-        tokenizer = cached_tokenizer_from_config(model)
-        if tokenizer is None:
-            raise VocabularyError("grammarx needs the tokenizer; do not set skip_tokenizer_init")
-        more = model.try_get_generation_config().get("eos_token_id")
-        eos_ids = [tokenizer.eos_token_id, *(more if isinstance(more, list) else [more])]
-        vocabulary = Vocabulary.from_tokenizer(
-            tokenizer, [token for token in eos_ids if token is not None], model.get_vocab_size()
-        )
-        # vLLM decodes an output as the continuation of its prompt.
-        _vocabularies[id(model)] = model, vocabulary._without_dropped_space()
-    return _vocabularies[id(model)][1]
-
-
-@lru_cache(maxsize=32)
-def _automaton(source: str, vocabulary: Vocabulary, limits: Limits) -> Automaton:
-    return compile(from_json(source, limits)._for_generation(), vocabulary, limits)
+vllm_requests.refuse_beam_search(lambda request: STORED_KEY in (request.vllm_xargs or {}))

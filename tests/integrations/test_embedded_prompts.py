@@ -132,7 +132,9 @@ def test_a_model_applies_the_prompt_once_and_never_to_its_output(fixture, reques
     llm = gx.Model(plain.model, gx.embed_prompt(plain.tokenizer, "Zebra note:"))
     prompt = bare(plain.tokenizer, "Zebra note:")
     constraint = gx.Regex("It is a .{5}") & gx.Phrase("river")
-    result = llm.generate("Say something.", constraint, max_new_tokens=10, token_healing=False)
+    result = llm.generate(
+        "Say something.", constraint, max_new_tokens=10, token_healing=False, describe=False
+    )
     assert result._prompt_ids == prompt + plain._task("Say something.", None, 1).prompt_ids
     assert result.text == "It is a river"
     assert prompt[0] not in result.tokens

@@ -284,6 +284,36 @@ def test_the_copy_is_exact_for_large_batches_and_odd_widths(rows, width):
         gx.LogitsProcessor(gx.Regex(pattern), vocabulary)(ids, scores)
 
 
+@pytest.mark.parametrize("rows", [1, 3, 48])
+def test_in_place_gives_what_a_copy_gives(gpt2, rows):
+    copying, in_place = (
+        gx.LogitsProcessor(gx.Regex("[0-9]{1,2}"), gpt2.tokenizer, in_place=flag)
+        for flag in (False, True)
+    )
+    one, eos = gpt2.tokenizer.encode("1")[0], gpt2.tokenizer.eos_token_id
+    ids = torch.ones((rows, 3), dtype=torch.long)
+    for column in ([one] * rows, [one] + [eos] * (rows - 1), None):
+        scores = torch.randn(rows, 50_272)
+        expected = copying(ids, scores)
+        assert in_place(ids, scores) is scores
+        assert torch.equal(scores, expected)
+        if column:
+            ids = torch.cat([ids, torch.tensor(column)[:, None]], dim=1)
+
+
+def test_in_place_spares_a_forced_first_token_and_shared_rows(t5):
+    processor = gx.LogitsProcessor(gx.Regex(DATE), t5.tokenizer, in_place=True)
+    forced = torch.full((1, 32_128), -torch.inf)
+    forced[0, t5.tokenizer.convert_tokens_to_ids("<extra_id_0>")] = 0
+    assert torch.equal(processor(torch.zeros((1, 1), dtype=torch.long), forced.clone()), forced)
+    processor.reset()
+    shared = torch.zeros(1, 32_128)
+    assert processor(torch.ones((2, 3), dtype=torch.long), shared.expand(2, -1)).isinf().any()
+    assert not shared.isinf().any()
+    with pytest.raises(gx.InvalidInputError, match="in_place"):
+        gx.LogitsProcessor(gx.Regex(DATE), t5.tokenizer, in_place="yes")
+
+
 def test_bad_input(gpt2):
     for constraint in ("[0-9]+", [], None):
         with pytest.raises(gx.InvalidInputError):

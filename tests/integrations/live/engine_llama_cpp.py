@@ -8,7 +8,7 @@ from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 from tokenizers import Tokenizer
 
 import grammarx as gx
-from grammarx.integrations.llama_cpp import LogitsProcessor, vocabulary
+from grammarx.integrations.llama_cpp import LogitsProcessor, generate, vocabulary
 
 GGUF = os.environ["GRAMMARX_GGUF"]
 CONTEXT = 256
@@ -92,3 +92,22 @@ def test_what_cannot_work_is_refused_before_sampling(llama):
     drafting = Llama(GGUF, n_ctx=32, draft_model=LlamaPromptLookupDecoding(), verbose=False)
     with pytest.raises(gx.InvalidInputError, match="draft_model"):
         LogitsProcessor(PERSON, drafting)
+
+
+def test_generate_keeps_the_constraint_under_logit_bias(llama):
+    (seven,), (letter,) = (llama.tokenize(text, add_bos=False) for text in (b"7", b"x"))
+    result = generate(
+        llama, "Digits: ", gx.Regex("[0-9]{3}"), 8, logit_bias={seven: 50, letter: 99}
+    )
+    assert result.text == "777"
+
+
+def test_generate_gives_a_typed_value_from_a_chat(llama):
+    result = generate(llama, [{"role": "user", "content": PROMPT}], PERSON, BUDGET)
+    assert result.value.keys() == PERSON["properties"].keys()
+
+
+def test_generate_raises_where_a_chat_formats_stop_string_cuts_the_output(llama, monkeypatch):
+    monkeypatch.setattr(llama, "chat_format", "chatml")
+    with pytest.raises(gx.NoValidOutputError, match="stop string"):
+        generate(llama, [{"role": "user", "content": "Hi"}], gx.Choice(["a<|im_end|>b"]), 16)

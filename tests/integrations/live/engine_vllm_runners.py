@@ -9,9 +9,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from helpers.random_model import random_model
 from integrations.live.cases import CASES
 from transformers import AutoTokenizer
-from vllm import SamplingParams
+from vllm import EngineArgs, SamplingParams
 from vllm.config import ModelConfig
 from vllm.exceptions import VLLMValidationError
 from vllm.v1.sample import logits_processor as v1
@@ -162,3 +163,27 @@ def test_v1_follows_moves_placeholders_and_discarded_tokens(config):
     del output[1:]
     assert step() == [None, [TWO]]
     assert step(removed=[1]) == [None, None]
+
+
+def test_with_a_reasoning_parser_the_thinking_is_closed_before_the_answer(tmp_path):
+    for part in random_model(MODEL, ["<think>", "</think>"], width=64):
+        part.save_pretrained(tmp_path)
+    arguments = EngineArgs(str(tmp_path), max_model_len=64, reasoning_parser="deepseek_r1")
+    processor = LogitsProcessor(arguments.create_engine_config(), torch.device("cpu"), False)
+    close, output = SIZE + 1, []
+    added = [(0, params(COUNT), PROMPT, output), (1, params(COUNT), [*PROMPT, close], [])]
+    processor.update_state(v1.BatchUpdate(2, (), added, ()))
+    assert allowed(processor.apply(torch.zeros(2, SIZE + 2)))[1] == [ONE]
+    while EOS not in output:
+        logits = torch.zeros(2, SIZE + 2)
+        logits[:, EOS], logits[:, NINE] = 2, 1
+        output.append(processor.apply(logits)[0].argmax().item())
+    assert output == [*[NINE] * 8, close, ONE, TWO, THREE, EOS]
+
+
+def test_a_special_stop_token_that_the_constraint_writes_is_refused(config):
+    stop = TOKENIZER.convert_tokens_to_ids("<repo_name>")
+    request = params(gx.Token("<repo_name>") + "1")
+    request.stop_token_ids = [stop]
+    with pytest.raises(gx.InvalidInputError, match="<repo_name>"):
+        LogitsProcessor._admit(request.extra_args["grammarx"], request, config.model_config)

@@ -1,46 +1,20 @@
 import json
 import os
-import signal
-import socket
-import subprocess
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
 
 import openai
 import pytest
 from integrations.live.cases import BUDGET, CASES, PROMPT
+from integrations.live.server import vllm_serve
 
 import grammarx as gx
 
 
 @pytest.fixture(scope="module")
 def client():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [Path(sys.executable).with_name("vllm"), "serve", os.environ["GRAMMARX_MODEL"]]
-    command += f"--served-model-name smol --host 127.0.0.1 --port {port} --dtype float32".split()
-    command += ["--enforce-eager", "--max-model-len", "256"]
-    command += ["--logits-processors", "grammarx.integrations.vllm:LogitsProcessor"]
-    client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="none", max_retries=0)
-    with subprocess.Popen(command, start_new_session=True) as server:
-        try:
-            wait_until_ready(client, server)
-            yield client
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(server.pid, signal.SIGKILL)
-
-
-def wait_until_ready(client, server):
-    for _ in range(900):
-        assert server.poll() is None, "vllm serve stopped"
-        with suppress(openai.APIConnectionError):
-            return client.models.list()
-        time.sleep(1)
-    raise TimeoutError("vllm serve did not start")
+    flags = ["--logits-processors", "grammarx.integrations.vllm:LogitsProcessor"]
+    with vllm_serve(os.environ["GRAMMARX_MODEL"], "--max-model-len=256", *flags) as served:
+        yield served
 
 
 def ask(client, source, max_tokens=BUDGET, **options):
@@ -51,6 +25,16 @@ def ask(client, source, max_tokens=BUDGET, **options):
         extra_body={"vllm_xargs": {"grammarx": source}},
         **options,
     )
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"use_beam_search": True}, {"repetition_detection": {"max_pattern_size": 2, "min_count": 2}}],
+)
+def test_what_would_drop_or_cut_the_constraint_is_refused(client, option):
+    body = {"vllm_xargs": {"grammarx": gx.Regex("a+").to_json()}, **option}
+    with pytest.raises(openai.BadRequestError, match="cannot go with a constraint"):
+        client.completions.create(model="smol", prompt="Hi", max_tokens=4, extra_body=body)
 
 
 def test_concurrent_requests_differ_and_a_bad_one_fails_alone(client):

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tests grammarx inside real vLLM and real llama.cpp. Each engine gets an environment of its own,
+# Tests grammarx inside real vLLM, SGLang, mlx-lm and llama.cpp. Their two environments are
 # made on the first run. Arguments go to pytest. The tests are named engine_*.py so that a plain
 # pytest run does not collect them.
 set -euo pipefail
@@ -39,6 +39,12 @@ set_up_vllm() {
   printf 'Metadata-Version: 2.1\nName: vllm\nVersion: %s+cpu\n' "$VLLM_VERSION" >"$info/METADATA"
 }
 
+# These need little that vLLM has not brought. SGLang's own requirements are for a GPU.
+set_up_others() {
+  "$VLLM/bin/pip" install -q 'mlx[cpu]'
+  "$VLLM/bin/pip" install -q --no-deps mlx-lm==0.32.2 sglang==1.0.1 meteorjson nvidia-ml-py xxhash zstandard
+}
+
 set_up_llama_cpp() {
   if command -v micromamba >/dev/null; then
     local version
@@ -53,6 +59,7 @@ set_up_llama_cpp() {
 }
 
 if [ ! -e "$VLLM/ready" ]; then set_up_vllm; touch "$VLLM/ready"; fi
+if [ ! -e "$VLLM/others-ready" ]; then set_up_others; touch "$VLLM/others-ready"; fi
 if [ ! -e "$LLAMA/ready" ]; then set_up_llama_cpp; touch "$LLAMA/ready"; fi
 
 # vLLM brings its own torch and transformers, and llama.cpp must work with neither.
@@ -81,4 +88,6 @@ isolated() {
 }
 
 "$LLAMA/bin/pytest" --confcutdir $TESTS $TESTS/engine_llama_cpp.py "$@"
+"$VLLM/bin/pytest" --confcutdir $TESTS $TESTS/engine_mlx.py "$@"
+"$VLLM/bin/pytest" --confcutdir $TESTS $TESTS/engine_sglang.py "$@"
 isolated "$VLLM/bin/pytest" --confcutdir $TESTS $TESTS/engine_{harmony,vllm*}.py "$@"
