@@ -3,41 +3,53 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from grammarx._kernel import Automaton, Matcher, fill_bitmasks
 from grammarx.constraints.base import Constraint
+from grammarx.constraints.captures import Captures
 from grammarx.constraints.choice import Choice
+from grammarx.constraints.description import describe
 from grammarx.constraints.gbnf import Gbnf
 from grammarx.constraints.json_schema import JsonSchema
+from grammarx.constraints.json_schema.style import ArgumentStyle
 from grammarx.constraints.lark import Lark
 from grammarx.constraints.loading import load
 from grammarx.constraints.markers import Token, Until
+from grammarx.constraints.quote import Quotation, Quote
 from grammarx.constraints.regex import Regex
 from grammarx.constraints.serial import from_json
+from grammarx.constraints.structural_tag import StructuralTag
 from grammarx.constraints.tools.constraint import Tools
 from grammarx.constraints.tools.formats import ToolFormat
+from grammarx.constraints.tools.streaming import Event
 from grammarx.constraints.tools.tool import Tool, ToolCall
 from grammarx.constraints.words import Avoid, Ordered, Phrase, Template
 from grammarx.decoding.task import Result
 from grammarx.engine.bitmask import apply_bitmask
-from grammarx.engine.compiler import compile
-from grammarx.engine.forced import forced_tokens as _forced_tokens
+from grammarx.engine.compiler import Compiler, compile
+from grammarx.engine.forking import delays_fork
 from grammarx.engine.limits import Limits
+from grammarx.engine.matcher import Automaton, Matcher, fill_bitmasks
 from grammarx.engine.vocabulary import Vocabulary
 from grammarx.errors import (
     BudgetError,
+    BudgetWarning,
     EmptyLanguageError,
     GrammarxError,
     InvalidConstraintError,
     InvalidInputError,
     LimitError,
     NoValidOutputError,
+    OutputError,
+    QueueFullError,
     UnsupportedError,
     VocabularyError,
 )
 from grammarx.integrations.prompts import embed_prompt, embedded_prompt
 
 if TYPE_CHECKING:
+    from grammarx.decoding.fields import Field
     from grammarx.decoding.model import Model
+    from grammarx.decoding.stream import AsyncStream, Stream
+    from grammarx.decoding.task import TokenLogprob
     from grammarx.explanation.explain import explain
     from grammarx.explanation.explanation import Explanation
     from grammarx.integrations.constrained_beams import constrained_beam_search
@@ -46,6 +58,10 @@ if TYPE_CHECKING:
 
 # These load torch and transformers, so they are imported on first use.
 _LAZY = {
+    "AsyncStream": "grammarx.decoding.stream",
+    "Stream": "grammarx.decoding.stream",
+    "TokenLogprob": "grammarx.decoding.task",
+    "Field": "grammarx.decoding.fields",
     "constrained_beam_search": "grammarx.integrations.constrained_beams",
     "DisjunctiveConstraint": "grammarx.integrations.token_constraints",
     "PhrasalConstraint": "grammarx.integrations.token_constraints",
@@ -55,18 +71,22 @@ _LAZY = {
     "Model": "grammarx.decoding.model",
 }
 
-# Matcher is the bound class itself, so its one Python method is attached rather than inherited.
-setattr(Matcher, "forced_tokens", _forced_tokens)  # noqa: B010
-
 __all__ = [
+    "ArgumentStyle",
+    "AsyncStream",
     "Automaton",
     "Avoid",
     "BudgetError",
+    "BudgetWarning",
+    "Captures",
     "Choice",
+    "Compiler",
     "Constraint",
     "DisjunctiveConstraint",
     "EmptyLanguageError",
+    "Event",
     "Explanation",
+    "Field",
     "Gbnf",
     "GrammarxError",
     "InvalidConstraintError",
@@ -80,12 +100,19 @@ __all__ = [
     "Model",
     "NoValidOutputError",
     "Ordered",
+    "OutputError",
     "PhrasalConstraint",
     "Phrase",
+    "QueueFullError",
+    "Quotation",
+    "Quote",
     "Regex",
     "Result",
+    "Stream",
+    "StructuralTag",
     "Template",
     "Token",
+    "TokenLogprob",
     "Tool",
     "ToolCall",
     "ToolFormat",
@@ -97,6 +124,7 @@ __all__ = [
     "apply_bitmask",
     "compile",
     "constrained_beam_search",
+    "describe",
     "embed_prompt",
     "embedded_prompt",
     "explain",
@@ -115,4 +143,5 @@ if not TYPE_CHECKING:  # A type checker would take any misspelled name for an at
     def __getattr__(name: str) -> Any:
         if name not in _LAZY:
             raise AttributeError(f"module 'grammarx' has no attribute {name!r}")
-        return getattr(import_module(_LAZY[name]), name)
+        with delays_fork():
+            return getattr(import_module(_LAZY[name]), name)

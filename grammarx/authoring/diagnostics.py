@@ -12,11 +12,14 @@ from lark.grammar import Rule, Symbol
 from grammarx.authoring.overlaps import common_text
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.derivations import Production, least_costs, reachable
-from grammarx.constraints.gbnf import Gbnf, syntax
+from grammarx.constraints.gbnf import Gbnf, nodes, syntax
 from grammarx.constraints.lark import Lark
 from grammarx.constraints.lark.analysis import Analysis
 from grammarx.constraints.lark.terminals import Terminal
+from grammarx.constraints.llguidance import reading
 from grammarx.constraints.places import Place, line_and_column
+from grammarx.constraints.queries import lark_analysis
+from grammarx.engine.limits import DEFAULT_LIMITS
 
 _KEYWORDS_SHOWN = 5
 
@@ -32,8 +35,10 @@ def diagnose(constraint: Constraint) -> list[Finding]:
     findings: Iterable[Finding] = ()
     if isinstance(constraint, Gbnf):
         findings = _gbnf_findings(constraint)
+    elif isinstance(constraint, Lark) and constraint.dialect == "llguidance":
+        findings = _llguidance_findings(constraint)
     elif isinstance(constraint, Lark):
-        analysis = constraint._analysis()
+        analysis = lark_analysis(constraint)
         checks = (_lark_unused, _lark_unproductive, _lalr_conflicts, _overlaps, _keywords)
         findings = (finding for check in checks for finding in check(analysis))
     return sorted(dict.fromkeys(findings), key=lambda finding: finding.place or (0, 0))
@@ -50,7 +55,7 @@ def _unproductive(name: str, place: Place | None) -> Finding:
 
 
 def _gbnf_findings(grammar: Gbnf) -> Iterator[Finding]:
-    written = syntax.parse(grammar.text)
+    written = syntax.parse(grammar.text, grammar.dialect)
     rules = {rule.name: rule for rule in written}
     uses = {name: [call.name for call in rule.references()] for name, rule in rules.items()}
     used = reachable(grammar.start, uses)
@@ -69,20 +74,36 @@ def _gbnf_findings(grammar: Gbnf) -> Iterator[Finding]:
             yield _unproductive(rule.name, place)
 
 
-def _productions(rule: syntax.Rule) -> Iterator[Production]:
+def _productions(rule: nodes.Rule) -> Iterator[Production]:
     yield rule.name, [(rule.name, len(rule.nodes) - 1)]
     for index, node in enumerate(rule.nodes):
         head = rule.name, index
-        if isinstance(node, syntax.Reference):
+        if isinstance(node, nodes.Reference):
             yield head, [node.name]
-        elif isinstance(node, syntax.Sequence):
+        elif isinstance(node, nodes.Sequence):
             yield head, [(rule.name, part) for part in node.parts]
-        elif isinstance(node, syntax.Options):
+        elif isinstance(node, nodes.Options):
             yield from ((head, [(rule.name, part)]) for part in node.parts)
-        elif isinstance(node, syntax.Repeat):
+        elif isinstance(node, nodes.Repeat):
             yield head, [(rule.name, node.body)] if node.least else []
-        elif isinstance(node, syntax.Text) or node.chars:
+        elif not isinstance(node, nodes.Chars) or node.chars:
             yield head, []
+
+
+def _llguidance_findings(grammar: Lark) -> Iterator[Finding]:
+    expanded = reading.productions(grammar.text, grammar.start, DEFAULT_LIMITS)
+    productive = least_costs(
+        [(rule, [s for s in symbols if isinstance(s, int)]) for rule, symbols in expanded.all]
+    )
+    ending = {name for (name, _), rule in expanded.named_rules.items() if rule in productive}
+    for name, definition in expanded.grammar.definitions.items():
+        if name in expanded.used and (name in ending or not definition.is_rule):
+            continue
+        place = line_and_column(grammar.text, definition.offset)
+        if name in expanded.used:
+            yield _unproductive(name, place)
+        else:
+            yield _unused("rule" if definition.is_rule else "terminal", name, grammar.start, place)
 
 
 def _is_written(name: str) -> bool:

@@ -4,30 +4,32 @@ from __future__ import annotations
 
 import re
 
-from grammarx._kernel import Matcher
 from grammarx.constraints.base import Constraint
-from grammarx.constraints.gbnf import Gbnf, syntax
+from grammarx.constraints.gbnf import Gbnf, nodes, syntax
 from grammarx.constraints.lark import Lark
+from grammarx.constraints.queries import lark_analysis
+from grammarx.constraints.rules.dispatch import exits_from_free_text
+from grammarx.constraints.rules.rule_set import rules_of
+from grammarx.engine.matcher import Matcher
 
 
 def keywords_of(constraint: Constraint) -> list[bytes]:
     """Candidates only: a matcher decides which of them are words of the language."""
     sources = []
-    if isinstance(constraint, Lark):
-        terminals = constraint._analysis().terminals.values()
+    if isinstance(constraint, Lark) and constraint.dialect == "llguidance":
+        sources = re.findall(r'"(?:\\.|[^"\\\n])*"|/(?:\\.|[^/\\\n])+/', constraint.text)
+    elif isinstance(constraint, Lark):
+        terminals = lark_analysis(constraint).terminals.values()
         sources = [terminal.definition.pattern.value for terminal in terminals]
     elif isinstance(constraint, Gbnf):
-        nodes = (node for rule in syntax.parse(constraint.text) for node in rule.nodes)
-        sources = [node.text for node in nodes if isinstance(node, syntax.Text)]
+        rules = syntax.parse(constraint.text, constraint.dialect)
+        sources = [node.text for rule in rules for node in rule.nodes if type(node) is nodes.Text]
     # Escapes, character classes and flags are matched only to be skipped.
     words = re.findall(r"\\.|\[[^]\n]*\]|\(\?\w+:|([A-Za-z][A-Za-z_]*[A-Za-z])", "\n".join(sources))
-    return sorted({word.encode() for word in words if word})
-
-
-def advanced(matcher: Matcher, text: bytes) -> Matcher | None:
-    probe = matcher.fork()
-    return probe if all(map(probe.accept, text)) else None
+    if rule_set := rules_of(constraint):
+        words += exits_from_free_text(rule_set)
+    return sorted({word.encode(errors="ignore") for word in words} - {b""})
 
 
 def can_end_a_word(matcher: Matcher) -> bool:
-    return matcher.is_complete or not re.fullmatch(rb"\w+", matcher._next_bytes())
+    return matcher.is_complete or not re.fullmatch(rb"\w+", matcher.next_bytes())

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from grammarx._kernel import Automaton, Matcher
-from grammarx.authoring.keywords import advanced, can_end_a_word, keywords_of
+from grammarx.authoring.keywords import can_end_a_word, keywords_of
 from grammarx.constraints.base import Constraint
+from grammarx.engine.matcher import Automaton, Matcher
 from grammarx.explanation.expectation import expected
 
 _MOST_LISTED = 12
@@ -41,15 +41,13 @@ def first_mismatch(constraint: Constraint, automaton: Automaton, text: str) -> M
 def _mismatch(constraint: Constraint, matcher: Matcher, offset: int) -> Mismatch:
     choices = _choices(matcher) or expected(matcher)
     # Where any name may come, so may most words, which says nothing.
-    words = [] if advanced(matcher, b"anyname") else keywords_of(constraint)
+    words = [] if matcher.after(b"anyname") else keywords_of(constraint)
     keywords = [
         word.decode()
         for word in words
-        if word.decode() not in choices
-        and (after := advanced(matcher, word))
-        and can_end_a_word(after)
+        if word.decode() not in choices and (after := matcher.after(word)) and can_end_a_word(after)
     ]
-    return Mismatch(offset, choices, keywords, matcher._completion().decode())
+    return Mismatch(offset, choices, keywords, matcher.completion().decode())
 
 
 def _choices(matcher: Matcher) -> str | None:
@@ -57,11 +55,11 @@ def _choices(matcher: Matcher) -> str | None:
     branches = [(b"", matcher)]
     choices = []
     for start, state in branches:
-        for byte in state._next_bytes():
+        for byte in state.next_bytes():
             probe = state.fork()
             probe.accept(byte)
             text = start + bytes([byte])
-            if whole := (text + probe._forced_bytes()).decode(errors="ignore"):
+            if whole := (text + probe.forced_bytes()).decode(errors="ignore"):
                 choices.append(repr(whole[:_LONGEST_LISTED]) + "…" * bool(whole[_LONGEST_LISTED:]))
             else:  # still inside a character
                 branches.append((text, probe))

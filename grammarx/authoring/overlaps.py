@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from typing import Any
 
 import interegular
 
 from grammarx.constraints.lark.terminals import Terminal
 from grammarx.engine import charset, ir
+from grammarx.engine.memo import memoize
 from grammarx.errors import LimitError
 
 _MAX_WORK = 200_000
@@ -36,7 +36,7 @@ def common_text(one: Terminal, other: Terminal) -> str | None:
     return example if all(match and match[0] == example for match in matches) else None
 
 
-@lru_cache(maxsize=256)
+@memoize
 def _automaton(pattern: str) -> Any:
     if _BEYOND_INTEREGULAR.search(pattern):
         return None

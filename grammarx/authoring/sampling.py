@@ -15,9 +15,9 @@ from itertools import islice
 from random import Random
 from typing import NamedTuple
 
-from grammarx._kernel import Automaton, Matcher
-from grammarx.authoring.keywords import advanced, can_end_a_word, keywords_of
+from grammarx.authoring.keywords import can_end_a_word, keywords_of
 from grammarx.constraints.base import Constraint
+from grammarx.engine.matcher import Automaton, Matcher
 
 _WORDS = (
     "apple bird city cloud door garden house kite lamp lemon moon ocean paper piano river road "
@@ -50,7 +50,7 @@ class _Effect(NamedTuple):
 
     @classmethod
     def of(cls, matcher: Matcher) -> _Effect:
-        return cls(matcher._distance, matcher._next_bytes().translate(None, _SPACES + b"#"))
+        return cls(matcher.distance, matcher.next_bytes().translate(None, _SPACES + b"#"))
 
     def opens(self, before: _Effect) -> bool:
         """It comes closer to the end, allows something new, or ends free text."""
@@ -85,7 +85,7 @@ def samples(
 
 def _effect(matcher: Matcher, piece: bytes) -> _Effect:
     """A word is judged once it has ended."""
-    return _Effect.of((piece[-1:].isalnum() and advanced(matcher, b" ")) or matcher)
+    return _Effect.of((piece[-1:].isalnum() and matcher.after(b" ")) or matcher)
 
 
 def _weight(character: bytes, upcoming: bytes, last: bytes) -> float:
@@ -108,14 +108,14 @@ class _Walk:
 
     def run(self, spare: int) -> str:
         """Ends, since past the goal every move shortens the way to the end."""
-        goal = self._matcher._distance + spare
+        goal = self._matcher.distance + spare
         while True:
-            self._take(self._matcher._forced_bytes())
-            room, distance = goal - len(self._text), self._matcher._distance
-            moves = [m for m in self._moves() if m.matcher._distance < max(room, distance)]
+            self._take(self._matcher.forced_bytes())
+            room, distance = goal - len(self._text), self._matcher.distance
+            moves = [m for m in self._moves() if m.matcher.distance < max(room, distance)]
             move = self._choose(moves) if moves else None
             if move is None:
-                return (self._text + self._matcher._completion()).decode()
+                return (self._text + self._matcher.completion()).decode()
             self._take(move.text)
 
     @property
@@ -163,7 +163,7 @@ class _Walk:
 
     def _characters(self, initials: set[bytes]) -> Iterator[_Move]:
         """Letters that may start a keyword, if only by case folding, are left to it."""
-        upcoming = self._matcher._next_bytes().translate(None, _SPACES)
+        upcoming = self._matcher.next_bytes().translate(None, _SPACES)
         for character in (bytes([byte]) for byte in upcoming):
             is_left = character.lower() in initials or (initials and not character.isascii())
             weight = _ODDITY if is_left else _weight(character, upcoming, self._last)
@@ -172,11 +172,11 @@ class _Walk:
     def _spacing(self) -> Iterator[_Move]:
         """Only whitespace that leads somewhere, so that a text is one line if it can be."""
         matcher = self._matcher
-        spaced = advanced(matcher, b" ") or matcher
+        spaced = matcher.after(b" ") or matcher
         if _Effect.of(spaced).opens(_Effect.of(matcher)):
             yield _Move(b" ", _MARK, spaced)
         for text in _BREAKS:
-            if (after := advanced(matcher, text)) and _Effect.of(after).opens(_Effect.of(spaced)):
+            if (after := matcher.after(text)) and _Effect.of(after).opens(_Effect.of(spaced)):
                 yield _Move(text, _MARK if len(text) == 1 else _MARK / 2, after)
 
     def _spaced(self, piece: bytes, weight: float) -> Iterator[_Move]:
@@ -185,5 +185,5 @@ class _Walk:
         return self._first_legal([b" " + piece, piece] if is_usual else [piece], weight)
 
     def _first_legal(self, spellings: list[bytes], weight: float) -> Iterator[_Move]:
-        legal = ((text, advanced(self._matcher, text)) for text in spellings)
+        legal = ((text, self._matcher.after(text)) for text in spellings)
         return islice((_Move(text, weight, after) for text, after in legal if after), 1)

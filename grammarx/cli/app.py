@@ -14,11 +14,14 @@ from grammarx.cli.explain import explain
 from grammarx.cli.generate import generate
 from grammarx.cli.output import report, write
 from grammarx.cli.prompt import prompt
+from grammarx.cli.rank import rank
 from grammarx.cli.sample import sample
-from grammarx.errors import BudgetError, GrammarxError, NoValidOutputError
+from grammarx.cli.serve import serve
+from grammarx.errors import BudgetError, GrammarxError, NoValidOutputError, OutputError
 
 NO_VALID_TEXT = 1
 BAD_INPUT = 2
+CANNOT_WRITE = 3
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -28,11 +31,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(generate)
+app.command()(rank)
 app.command()(check)
 app.command()(sample)
 app.command()(batch)
 app.command()(prompt)
 app.command()(explain)
+app.command()(serve)
 
 
 def _print_version(wanted: bool) -> None:
@@ -58,5 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         report(f"error: {error}")
         if isinstance(error, BudgetError):
             report(f"Run it again with --max-new-tokens {error.needed} or more.")
+        if isinstance(error, OutputError):
+            raise SystemExit(CANNOT_WRITE) from None
         failed = isinstance(error, BudgetError | NoValidOutputError)
         raise SystemExit(NO_VALID_TEXT if failed else BAD_INPUT) from None

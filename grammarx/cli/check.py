@@ -11,10 +11,11 @@ from typer import Exit, Option
 from grammarx.authoring.mismatch import first_mismatch
 from grammarx.cli import source as shared
 from grammarx.cli.excerpt import excerpt
-from grammarx.cli.output import visible, write
-from grammarx.cli.source import Source, open_source
+from grammarx.cli.output import write
+from grammarx.cli.source import Source, check_length, open_source
 from grammarx.constraints.files import read_text
 from grammarx.constraints.places import line_and_column
+from grammarx.display import visible
 from grammarx.errors import InvalidInputError
 
 _LONGEST_QUOTE = 2000
@@ -34,12 +35,20 @@ def check(
     lexer: shared.LexerOption = None,
     indenter: shared.IndenterOption = False,
     exclude: shared.ExcludeOption = None,
+    dialect: shared.DialectOption = None,
 ) -> None:
     """Find faults in a grammar, schema or pattern, or where a text breaks it."""
     if text is not None and input_file is not None:
         raise InvalidInputError("--text and --input cannot be combined; give one of them")
     source = open_source(
-        file, regex, indenter, start=start, parser=parser, lexer=lexer, exclude=exclude
+        file,
+        regex,
+        indenter,
+        start=start,
+        parser=parser,
+        lexer=lexer,
+        exclude=exclude,
+        dialect=dialect,
     )
     if input_file is not None:
         _check_file(source, input_file)
@@ -63,7 +72,9 @@ def _check_source(source: Source) -> None:
         write(visible(f"{severity}: {source.name}:{where} {message}"))
         if place:
             write(excerpt(source.text, place))
-    write(f"shortest valid text: {_quoted(source.automaton().matcher()._completion().decode())}")
+    automaton = source.automaton()
+    check_length(automaton)
+    write(f"shortest valid text: {_quoted(automaton.matcher().completion().decode())}")
     if all(finding.severity == "note" for finding in findings):
         write(f"{source.name}: ok")
 

@@ -2,8 +2,8 @@
 
 import unicodedata
 
-from grammarx.cli.output import visible
 from grammarx.constraints.places import Place
+from grammarx.display import visible
 
 _CONTEXT = 70
 """Characters of a long line to show on each side of a place."""

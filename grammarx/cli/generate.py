@@ -1,46 +1,55 @@
 """`grammarx generate`."""
 
+import json
 from typing import Annotated
 
 import typer
 
+import grammarx as gx
 from grammarx.cli import options
 from grammarx.cli.output import report, write
-from grammarx.defaults import DEFAULT_MAX_NEW_TOKENS, DEFAULT_MODEL
+from grammarx.cli.prompt_input import PromptInput
+from grammarx.cli.results import result_fields
+
+_LONGEST_QUOTE = 60
 
 
+@options.with_groups
 def generate(
-    prompt: Annotated[str, typer.Argument(help="What to ask the model.")],
-    model: options.ModelName = DEFAULT_MODEL,
-    regex: options.RegexOption = None,
-    grammar: options.GrammarOption = None,
-    schema: options.SchemaOption = None,
-    choice: options.ChoiceOption = None,
-    phrase: options.PhraseOption = None,
-    avoid: options.AvoidOption = None,
-    phrase_file: options.PhraseFileOption = None,
-    avoid_file: options.AvoidFileOption = None,
-    beams: options.BeamsOption = 1,
-    max_new_tokens: options.MaxNewTokensOption = DEFAULT_MAX_NEW_TOKENS,
-    temperature: options.TemperatureOption = 0.0,
-    top_p: options.TopPOption = 1.0,
-    seed: options.SeedOption = None,
+    given: PromptInput,
+    shared: options.Shared,
+    as_json: Annotated[
+        bool, options.option("--json", None, "Print the whole result as one JSON object.")
+    ] = False,
 ) -> None:
     """Generate text that satisfies a constraint."""
-    constraint = options.build_constraint(
-        regex, grammar, schema, choice, phrase, avoid, phrase_file, avoid_file
-    )
-    llm = options.load_model(model)
-    request = (prompt, constraint, max_new_tokens, temperature, top_p, seed)
-    if beams > 1:
-        result = llm.generate(*request, num_beams=beams)
-        write(result.text)
+    constraint = shared.constraint()
+    prompt = given.read()
+    llm = options.load_model(shared.model)
+    request = (prompt, constraint, shared.max_new_tokens)
+    if as_json or shared.beams > 1:
+        result = llm.generate(*request, **shared.generation())
+        write(json.dumps(result_fields(result, in_full=True)) if as_json else result.text)
     else:
-        stream = llm.stream(*request)
+        stream = llm.stream(*request, **shared.generation())
         for piece in stream:
             write(piece, end="")
         write("")
         assert stream.result is not None
         result = stream.result
+    _report_on(result, shared.max_new_tokens)
+
+
+def _report_on(result: gx.Result, budget: int) -> None:
+    fields = result_fields(result)
+    if result.thinking:
+        report(f"Thinking: {result.thinking}")
+    for pointer, cause in fields.get("decided_by", {}).items():
+        text = result.text[slice(*result.fields[pointer].span)]
+        quote = text[:_LONGEST_QUOTE] + "..." * (len(text) > _LONGEST_QUOTE)
+        report(f"The {cause} overruled the model in {pointer or 'the output'}: {quote}")
     if result.budget_shaped:
-        report(f"The budget of {max_new_tokens} tokens shaped the ending; see --max-new-tokens.")
+        report(f"The budget of {budget} tokens shaped the ending; see --max-new-tokens.")
+    if "error" in fields:
+        report(f"error: {fields['error']}")
+        raise typer.Exit(1)

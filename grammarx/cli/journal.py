@@ -10,11 +10,11 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from grammarx.errors import InvalidInputError
+from grammarx.errors import InvalidInputError, OutputError
 
 _RECORD_START = b'{"row": '
 
@@ -61,12 +61,21 @@ class Journal:
         self.failures += "error" in record
 
     def append(self, results: Mapping[int, Mapping[str, Any]]) -> None:
-        for row, fields in sorted(results.items()):
-            record = {"row": row, **fields, "digest": self._digests[row - 1]}
-            self._file.write(json.dumps(record).encode() + b"\n")
+        rows = sorted(results)
+        records = [{"row": row, **results[row], "digest": self._digests[row - 1]} for row in rows]
+        try:
+            self._file.writelines(json.dumps(record).encode() + b"\n" for record in records)
+            self._file.flush()
+            os.fsync(self._file.fileno())
+        except OSError as cause:
+            with suppress(OSError):  # Closing tries once more to write what is left.
+                self._file.close()
+            raise OutputError(
+                f"cannot write {self._file.name}: {cause.strerror}; {len(self.done):,} rows are "
+                "saved, so make room and run the same command to resume"
+            ) from cause
+        for record in records:
             self._note(record)
-        self._file.flush()
-        os.fsync(self._file.fileno())
 
 
 @contextmanager

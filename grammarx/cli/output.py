@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import re
 import sys
+from contextlib import suppress
 from io import TextIOWrapper
 from typing import TextIO
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def visible(text: str) -> str:
-    """`text` with control characters, other than tab and newline, as escapes."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+from grammarx.display import visible
+from grammarx.errors import OutputError
 
 
 def write(text: str, end: str = "\n") -> None:
@@ -21,7 +17,14 @@ def write(text: str, end: str = "\n") -> None:
         text = visible(text)
     elif isinstance(sys.stdout, TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(encoding="utf-8")
-    _print(text, end, sys.stdout)
+    try:
+        _print(text, end, sys.stdout)
+    except BrokenPipeError:
+        raise  # The reader has seen enough, and typer exits quietly.
+    except OSError as cause:
+        with suppress(OSError):  # Left open, it would fail again as Python exits.
+            sys.stdout.close()
+        raise OutputError(f"cannot write the result: {cause.strerror}") from cause
 
 
 def report(text: str) -> None:

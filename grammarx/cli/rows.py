@@ -1,21 +1,22 @@
-"""The rows of `grammarx batch`: from a line of JSON to a request, and from a result to fields."""
+"""The rows of `grammarx batch`: from a line of JSON to a request."""
 
 from __future__ import annotations
 
 import json
 import math
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from pathlib import Path
 from typing import Any
 
 import grammarx as gx
-from grammarx.cli.options import refuse_together
+from grammarx.cli.options import all_of, refuse_together
+from grammarx.cli.results import RESULT_FIELDS
 from grammarx.constraints.loading import load
+from grammarx.engine.memo import memoize
 from grammarx.errors import InvalidInputError
 
-_SHAPES: dict[str, Callable[[Any], gx.Constraint]] = {
+_SHAPES: dict[str, Callable[..., gx.Constraint]] = {
     "regex": gx.Regex,
     "grammar": load,
     "schema": gx.JsonSchema,
@@ -23,7 +24,7 @@ _SHAPES: dict[str, Callable[[Any], gx.Constraint]] = {
     "constraint": lambda data: gx.from_json(data if isinstance(data, str) else json.dumps(data)),
 }
 _SETTINGS = (*_SHAPES, "phrase", "avoid", "max_new_tokens")
-_RESULT_FIELDS = ("row", "text", "value", "budget_shaped", "error", "digest")
+_RESULT_FIELDS = ("row", *RESULT_FIELDS, "digest")
 KNOWN_FIELDS = ("id", "prompt", "messages", *_SETTINGS)
 
 
@@ -34,6 +35,7 @@ class Defaults:
     shape: gx.Constraint | None
     words: gx.Constraint | None
     max_new_tokens: int
+    schema_options: dict[str, Any]
 
 
 def read_row(line: str) -> dict[str, Any]:
@@ -57,7 +59,15 @@ def _finite(text: str) -> float:
 
 
 def copied_fields(row: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in row.items() if key not in (*_SETTINGS, *_RESULT_FIELDS)}
+    return {copy_name(key, row): value for key, value in row.items() if key not in _SETTINGS}
+
+
+def copy_name(key: str, row: dict[str, Any]) -> str:
+    """A field that has the name of one of the result's is copied under a name that is free."""
+    name = key
+    while name in _RESULT_FIELDS or (name != key and name in row):
+        name = f"input_{name}"
+    return name
 
 
 def request_of(row: dict[str, Any], defaults: Defaults) -> tuple[Any, gx.Constraint | None, Any]:
@@ -68,32 +78,32 @@ def request_of(row: dict[str, Any], defaults: Defaults) -> tuple[Any, gx.Constra
         raise InvalidInputError('a row needs either "prompt" or "messages"')
     shapes = [key for key in _SHAPES if key in given]
     refuse_together(shapes)
-    shape = _shape(shapes[0], json.dumps(given[shapes[0]])) if shapes else defaults.shape
+    shape = defaults.shape
+    if shapes:
+        options = defaults.schema_options if shapes == ["schema"] else {}
+        shape = _shape(shapes[0], json.dumps(given[shapes[0]]), **options)
     phrases = given.get("phrase", [])
     parts = [shape, defaults.words]
     parts += map(gx.Phrase, phrases if isinstance(phrases, list) else [phrases])
     parts.append(gx.Avoid(given["avoid"]) if given.get("avoid") else None)
-    present = [part for part in parts if part is not None]
-    constraint = reduce(operator.and_, present) if present else None
-    return prompts[0], constraint, given.get("max_new_tokens", defaults.max_new_tokens)
+    budget = given.get("max_new_tokens", defaults.max_new_tokens)
+    return _with_files(prompts[0]), all_of(*parts), budget
 
 
-@lru_cache(maxsize=64)
-def _shape(field: str, value_json: str) -> gx.Constraint:
-    return _SHAPES[field](json.loads(value_json))
+@memoize
+def _shape(field: str, value_json: str, **options: Any) -> gx.Constraint:
+    return _SHAPES[field](json.loads(value_json), **options)
 
 
-def result_fields(result: gx.Result) -> dict[str, Any]:
-    fields: dict[str, Any] = {"text": result.text, "budget_shaped": result.budget_shaped}
-    if result._constraint is not None and result._constraint._is_typed:
-        try:
-            fields["value"] = json.loads(json.dumps(result.value, default=_call, allow_nan=False))
-        except (ValueError, RecursionError, gx.GrammarxError):
-            fields["value"] = None  # Too deep or too large for Python; the text is still exact.
-    return fields
+def _with_files(prompt: Any) -> Any:
+    """The rows are the user's own, so the "path" of an image or a sound may name a file."""
+    if isinstance(prompt, str):
+        return prompt
+    if not isinstance(prompt, list) or not prompt or not isinstance(prompt[0], dict):
+        raise InvalidInputError(f"a prompt is a string or a list of messages, not {prompt!r:.60}")
+    return json.loads(json.dumps(prompt), object_hook=_with_path)
 
 
-def _call(call: Any) -> dict[str, Any]:
-    if not isinstance(call, gx.ToolCall):
-        raise ValueError(f"a {type(call).__name__} has no JSON form")
-    return {"name": call.name, "arguments": call.arguments}
+def _with_path(part: dict[str, Any]) -> dict[str, Any]:
+    names_file = part.get("type") in ("image", "audio") and isinstance(part.get("path"), str)
+    return part | {"path": Path(part["path"])} if names_file else part

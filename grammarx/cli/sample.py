@@ -9,23 +9,24 @@ from typing import Annotated
 
 from typer import Option
 
-from grammarx._kernel import Automaton
 from grammarx.authoring.sampling import samples
 from grammarx.cli import source as shared
 from grammarx.cli.options import SeedOption
 from grammarx.cli.output import write
-from grammarx.cli.source import open_source
+from grammarx.cli.source import check_length, open_source
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.lark import Lark
+from grammarx.constraints.queries import with_max_ignored
 from grammarx.engine.compiler import byte_automaton
+from grammarx.engine.matcher import Automaton
 
 
 def _without_comments(constraint: Constraint) -> Automaton | None:
     """A Lark grammar with single spaces for ignored text, unless it needs more."""
     if not isinstance(constraint, Lark):
         return None
-    automaton = byte_automaton(Lark._from_data(constraint._to_data() | {"max_ignored": 1}))
-    return None if automaton._is_empty else automaton
+    automaton = byte_automaton(with_max_ignored(constraint, 1))
+    return None if automaton.is_empty else automaton
 
 
 def sample(
@@ -44,12 +45,21 @@ def sample(
     lexer: shared.LexerOption = None,
     indenter: shared.IndenterOption = False,
     exclude: shared.ExcludeOption = None,
+    dialect: shared.DialectOption = None,
 ) -> None:
     """Print random valid texts, with no model."""
     source = open_source(
-        file, regex, indenter, start=start, parser=parser, lexer=lexer, exclude=exclude
+        file,
+        regex,
+        indenter,
+        start=start,
+        parser=parser,
+        lexer=lexer,
+        exclude=exclude,
+        dialect=dialect,
     )
     automaton = _without_comments(source.constraint) or source.automaton()
+    check_length(automaton)
     texts = list(islice(samples(source.constraint, automaton, Random(seed), length), count))
     if as_json:
         texts = [json.dumps(text, ensure_ascii=False) for text in texts]

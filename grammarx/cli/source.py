@@ -9,19 +9,22 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from grammarx._kernel import Automaton
 from grammarx.cli.excerpt import excerpt
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.files import read_text
 from grammarx.constraints.loading import load, python_indenter, read_pattern, resolve
 from grammarx.constraints.regex import Regex
 from grammarx.engine.compiler import byte_automaton
+from grammarx.engine.matcher import Automaton
 from grammarx.errors import (
     EmptyLanguageError,
     InvalidConstraintError,
     InvalidInputError,
+    LimitError,
     UnsupportedError,
 )
+
+_MOST_BYTES = 1_000_000
 
 FileArgument = Annotated[
     str | None,
@@ -46,6 +49,14 @@ ExcludeOption = Annotated[
     list[str] | None,
     Option("--exclude", metavar="TERMINAL", help="Leave this terminal out. May be repeated."),
 ]
+DialectOption = Annotated[
+    str | None,
+    Option(
+        "--dialect",
+        metavar="NAME",
+        help="llguidance for a Lark grammar, xgrammar for GBNF, rust or ecma for a pattern.",
+    ),
+]
 
 
 @contextmanager
@@ -68,12 +79,22 @@ class Source:
         """Over bytes, with at least one valid text."""
         with _pointing_into(self.text):
             automaton = byte_automaton(self.constraint)
-        if automaton._is_empty:
+        if automaton.is_empty:
             raise EmptyLanguageError(
                 f"{self.name}: no text is valid; look for rules that never end, terminals that "
                 "swallow what follows them, or parts that contradict each other"
             )
         return automaton
+
+
+def check_length(automaton: Automaton) -> None:
+    """Refuse a language whose shortest text is too long to write out."""
+    if (shortest := automaton.matcher().distance) > _MOST_BYTES:
+        raise LimitError(
+            f"the shortest valid text has about {shortest:,} bytes, and this command writes at "
+            f"most {_MOST_BYTES:,}; lower the least lengths and counts",
+            limit="max_work",
+        )
 
 
 def open_source(file: str | None, regex: str | None, indenter: bool, **options: Any) -> Source:
@@ -87,7 +108,7 @@ def open_source(file: str | None, regex: str | None, indenter: bool, **options: 
             return Source(file, text, load(file, **given))
     if regex is None or file is not None:
         raise InvalidInputError("give either a FILE or --regex PATTERN")
-    if given:
+    if given.keys() - {"dialect"}:
         raise InvalidInputError("--regex takes none of the options for grammars; leave them out")
     with _pointing_into(regex):
-        return Source("--regex", regex, Regex(regex))
+        return Source("--regex", regex, Regex(regex, **given))

@@ -181,6 +181,16 @@ def test_samples_are_valid_varied_and_repeatable(run):
     assert run("sample", ROBOT, "-n", 20, "--seed", 1)[1] == out
 
 
+def test_samples_of_a_structural_tag_hold_calls(run):
+    call = {"begin": "<f=add>", "content": {"json_schema": PERSON}, "end": "</f>"}
+    tag = json.dumps({"triggers": ["<f="], "tags": [call]})
+    _, out, _ = run("sample", "t.json", "--seed", 0, "--json", files={"t.json": tag})
+    calls = re.findall("<f=add>(.*?)</f>", "".join(map(json.loads, out.splitlines())), re.DOTALL)
+    assert calls
+    for arguments in calls:
+        jsonschema.validate(json.loads(arguments), PERSON)
+
+
 def test_samples_of_a_schema_are_readable(run):
     _, out, _ = run("sample", "p.json", "--seed", 0, files={"p.json": json.dumps(PERSON)})
     people = [json.loads(line) for line in out.splitlines()]
@@ -206,3 +216,24 @@ def test_a_pipe_gets_utf_8_whatever_the_locale(capsys, monkeypatch):
         patch.setattr("sys.stdout", io.TextIOWrapper(pipe, encoding="ascii", newline="\n"))
         assert run_command(capsys, "sample", "--regex", "é猫", "-n", 1)[0] == 0
         assert pipe.getvalue() == "é猫\n".encode()
+
+
+def test_another_dialect(run):
+    files = {"g.lark": 'start: ("ab" | loop){2,3}\nloop: "c" loop\nSPARE: "d"'}
+    status, _, error = run("check", "g.lark", files=files)
+    assert status == 2
+    assert "--dialect llguidance" in error
+    status, output, _ = run("check", "g.lark", "--dialect", "llguidance")
+    assert status == 0
+    assert "line 2, column 1: rule 'loop' is unproductive" in output
+    assert "line 3, column 1: terminal 'SPARE' is unused" in output
+    _, output, _ = run("sample", "g.lark", "--dialect", "llguidance", "-n", 2, "--seed", 0)
+    assert re.fullmatch("((ab){2,3}\n){2}", output)
+    assert run("check", "--regex", "[[:alpha:]]", "--dialect", "rust", "--text", "b")[0] == 0
+
+
+@pytest.mark.parametrize("command", ["check", "sample"])
+def test_a_shortest_text_too_long_to_write_is_refused(run, command):
+    status, _, error = run(command, "--regex", "a{2000000000}")
+    assert status == 2
+    assert "at most 1,000,000" in error
