@@ -11,8 +11,10 @@ KERNEL := $(shell find grammarx/kernel -name '*.cpp' -o -name '*.h')
 PACKAGE := .venv/.package-werror-$(WERROR)
 NEEDS_PYTHON := import sys; sys.version_info >= (3, 11) or sys.exit("set PYTHON to 3.11 or later")
 export PATH := $(BIN):$(PATH)
+# Packages are installed uncompiled, so without bytecode each process would parse torch again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint format test-tiny-caches test-asan test-tsan test-engines fuzz benchmark-setup
+.PHONY: demo test lint format test-lowest test-tiny-caches test-asan test-tsan test-engines fuzz benchmark-setup
 
 demo: $(PACKAGE)
 	"$(BIN)/python" examples/demo.py
@@ -24,12 +26,16 @@ lint: .venv/.dev
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+	"$(BIN)/python" tests/layers.py
 	"$(BIN)/clang-format" --dry-run --Werror $(KERNEL)
 
 format: .venv/.dev
 	"$(BIN)/ruff" check --fix-only .
 	"$(BIN)/ruff" format .
 	"$(BIN)/clang-format" -i $(KERNEL)
+
+test-lowest: .venv/.dev
+	OMP_NUM_THREADS=1 "$(BIN)/python" tests/lowest.py $(ARGS)
 
 test-tiny-caches: .venv/.dev
 	"$(BIN)/pytest" --numprocesses 2 --dist loadfile --tiny-caches -m "not model" $(ARGS)
@@ -45,7 +51,7 @@ define sanitized
 	PYTHONPATH="$(CURDIR)/build/$(1)/site:$(wildcard $(CURDIR)/.venv/lib/python*/site-packages)" \
 	LD_PRELOAD="$$($(CXX) -print-file-name=lib$(1).so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
-	TSAN_OPTIONS=halt_on_error=1 OMP_NUM_THREADS=1 \
+	TSAN_OPTIONS="halt_on_error=1 suppressions='$(CURDIR)/tests/engine/tsan.supp'" OMP_NUM_THREADS=1 \
 	"$(BIN)/python" -S -P -m pytest --capture=sys -m "not model" $(3) $(ARGS)
 endef
 comma := ,
