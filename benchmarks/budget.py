@@ -35,6 +35,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from helpers.data import read_cases, regression_cases
 from helpers.lark_oracle import Judge, real_cases
 from helpers.schema_oracle import is_valid
+from helpers.walks import random_token, smallest_budget
 from oracle import passes
 from tokenizers_for_tests import llama3
 
@@ -61,23 +62,6 @@ def schema_subjects(cases):
         yield case["id"], partial(gx.JsonSchema, case["source"]), partial(is_valid, case["source"])
 
 
-def smallest_budget(automaton):
-    try:
-        automaton.matcher(1)
-    except gx.BudgetError as error:
-        return error.needed
-    return 1
-
-
-def random_token(rng):
-    """A token of the first mask. Drawing a word first favours the rare ones, which end lexemes."""
-    words = np.flatnonzero(MASKS[0])
-    if not len(words):
-        return None
-    word = int(words[rng.randrange(len(words))])
-    return 32 * word + rng.choice([bit for bit in range(32) if int(MASKS[0, word]) >> bit & 1])
-
-
 def walk(automaton, budget, rng, near_end=None):
     """The text, or None if the walk stopped short or ran over."""
     matcher, tokens = automaton.matcher(budget), []
@@ -86,17 +70,17 @@ def walk(automaton, budget, rng, near_end=None):
         started = time.thread_time_ns()
         matcher.fill_bitmask(MASKS, 0)
         elapsed = time.thread_time_ns() - started
-        token = random_token(rng)
+        token = random_token(MASKS, rng)
         started = time.thread_time_ns()
         if token is None or not matcher.accept(token):
             return None
         elapsed += time.thread_time_ns() - started
         tokens.append(token)
         if near_end is not None:
-            before._fill(MASKS, 1, "unbudgeted")
+            before.fill_unbudgeted(MASKS, 1)
             if not np.array_equal(*MASKS):
                 near_end.append(elapsed)
-    return VOCABULARY._spell(tokens).decode() if matcher.is_finished else None
+    return VOCABULARY.decode_bytes(tokens).decode() if matcher.is_finished else None
 
 
 def check_walks(kind, subjects, wanted=None):
@@ -111,7 +95,7 @@ def check_walks(kind, subjects, wanted=None):
             continue
         counts["cases"] += 1
         needed = smallest_budget(automaton)
-        usual = len(encode(automaton.matcher()._completion().decode())) + 1
+        usual = len(encode(automaton.matcher().completion().decode())) + 1
         if needed > 1.1 * usual + 2:
             counts["loose"] += 1
             print(f"{name}: needed is {needed}, against {usual}", file=sys.stderr)

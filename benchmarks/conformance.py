@@ -1,6 +1,6 @@
 """How many JSON schemas are enforced wholly right: real ones, and the official test suite's.
 
-    python benchmarks/conformance.py [--data DIR] [--limit N] [--walks N] [--verbose]
+    python benchmarks/conformance.py [--data DIR] [--limit N] [--any-order] [--walks N] [--verbose]
 
 Each text goes token by token through the masks of Llama 3's vocabulary. A schema is wholly right if
 every valid text is accepted and every invalid one rejected. The exit status is 1 if an invalid text
@@ -54,6 +54,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, default=os.environ.get("GRAMMARX_DATA"))
     parser.add_argument("--limit", type=int, help="use only the first N real schemas")
+    parser.add_argument("--any-order", action="store_true", help="any_order for every real schema")
     parser.add_argument("--walks", type=int, default=0, help="also walk N real schemas at random")
     parser.add_argument("--verbose", action="store_true", help="list each schema that is not right")
     options = parser.parse_args()
@@ -64,7 +65,7 @@ def main():
     labelled = [case for case in real[: options.limit] if case["accept"] or case["reject"]]
     faults = print_table("Official suite, any_order", suite, True, options.verbose)
     if labelled:
-        faults += print_table("MaskBench", labelled, False, options.verbose)
+        faults += print_table("MaskBench", labelled, options.any_order, options.verbose)
     if options.walks:
         faults += print_walks(real[: options.walks])
     return int(faults > 0)

@@ -1,10 +1,12 @@
 """Forced phrases with GPT-2, beside the constrained beam search of transformers 4.56.2.
 
-    python benchmarks/phrases.py [--old-python VENV/bin/python] [--drop-in] [--show] [--first N]
+    python benchmarks/phrases.py [--tuning] [--old-python VENV/bin/python] [--drop-in] [--show]
 
+The weights were chosen on phrases.jsonl, which --tuning runs, and never on phrases_fresh.jsonl.
 VENV holds torch and transformers==4.56.2. Its outputs are kept in build/, so it is needed once.
 Every output is judged on its text alone, and scored again by the model with no EOS. It is dumped if
-it ran to the length limit and still lacked a phrase three tokens before its end.
+it ran to the length limit and still lacked a phrase three tokens before its end. It is
+hasty if its first two words are both required ones.
 """
 
 import argparse
@@ -14,6 +16,7 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -22,8 +25,7 @@ import transformers
 MODEL = "openai-community/gpt2"
 OPTIONS = {"num_beams": 8, "max_new_tokens": 24, "no_repeat_ngram_size": 2}
 OLD_VERSION = "4.56.2"
-CASES = Path(__file__).with_suffix(".jsonl")
-OLD_OUTPUTS = Path(__file__).parent.parent / "build" / f"phrases-{OLD_VERSION}.json"
+HERE = Path(__file__).parent
 
 
 class Searches:
@@ -49,14 +51,14 @@ class Searches:
 
         return self.forced_ids(case, custom_generate=gx.constrained_beam_search)
 
-    def phrases(self, case):
+    def phrases(self, case, **options):
         import grammarx as gx
 
         self._llm = self._llm or gx.Model(self.model, self.tokenizer)
         constraint, *others = (gx.Phrase(*one_of) for one_of in case["phrases"])
         for other in others:
             constraint &= other
-        return self._llm.generate(case["prompt"], constraint, **OPTIONS).tokens
+        return self._llm.generate(case["prompt"], constraint, **OPTIONS | options).tokens
 
     @torch.no_grad()
     def logprob_per_token(self, case, tokens):
@@ -90,18 +92,25 @@ def timed(methods, cases):
     return runs
 
 
-def run_old_search(cases):
+def run_old_search(cases, saved):
     if transformers.__version__ != OLD_VERSION:
         sys.exit(f"--old-python has transformers {transformers.__version__}, not {OLD_VERSION}")
     runs = timed({"old": Searches().forced_ids}, cases)["old"]
-    OLD_OUTPUTS.parent.mkdir(exist_ok=True)
-    OLD_OUTPUTS.write_text(json.dumps(runs))
+    saved.parent.mkdir(exist_ok=True)
+    saved.write_text(json.dumps(runs))
+
+
+def is_hasty(case, text):
+    required = {word for one_of in case["phrases"] for phrase in one_of for word in phrase.split()}
+    return required.issuperset(re.findall(r"\w+", text)[:2])
 
 
 def report(searches, cases, runs):
     baseline = sum(run["seconds"] for run in runs["unconstrained"])
-    print("| Search | Satisfied | Dumped | Last phrase ends at token | Log-prob per token | Time |")
-    print("|---|---|---|---|---|---|")
+    print(
+        "| Search | Satisfied | Hasty | Dumped | Last phrase ends at token | Ends a sentence "
+        "| Log-prob per token | Time |\n|---|---|---|---|---|---|---|---|"
+    )
     for name, its_runs in runs.items():
         outputs = [(case, run["tokens"]) for case, run in zip(cases, its_runs, strict=True)]
         ends = [searches.tokens_to_satisfy(*output) for output in outputs]
@@ -114,9 +123,12 @@ def report(searches, cases, runs):
         quartiles = statistics.quantiles(met, method="inclusive") if len(met) > 1 else []
         logprob = statistics.mean(searches.logprob_per_token(*output) for output in outputs)
         seconds = sum(run["seconds"] for run in its_runs)
-        placing = f"{dumped} | {' / '.join(f'{value:.0f}' for value in quartiles)}"
+        texts = [searches.tokenizer.decode(tokens) for _, tokens in outputs]
+        hasty = sum(map(is_hasty, cases, texts))
+        whole = sum(text.rstrip('"” \n').endswith((".", "!", "?")) for text in texts)
+        placing = f"{hasty} | {dumped} | {' / '.join(f'{value:.0f}' for value in quartiles)}"
         print(
-            f"| {name} | {len(met)} of {len(cases)} | {'|' if name == 'unconstrained' else placing}"
+            f"| {name} | {len(met)} of {len(cases)} | {placing} | {whole}"
             f" | {logprob:.2f} | {seconds:.1f} s, {seconds / baseline:.2f}x |"
         )
 
@@ -124,25 +136,34 @@ def report(searches, cases, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--old-python", help=f"a Python that has transformers {OLD_VERSION}")
+    parser.add_argument("--tuning", action="store_true", help="the prompts that chose the weights")
     parser.add_argument("--drop-in", action="store_true", help="run constrained_beam_search too")
     parser.add_argument("--show", action="store_true", help="print every output")
     parser.add_argument("--first", type=int, help="only the first N prompts")
     parser.add_argument("--as-old", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     torch.set_num_threads(1)
-    cases = [json.loads(line) for line in CASES.read_text().splitlines()]
+    file = HERE / ("phrases.jsonl" if args.tuning else "phrases_fresh.jsonl")
+    saved = HERE.parent / "build" / f"{file.stem}-{OLD_VERSION}.json"
+    cases = [json.loads(line) for line in file.read_text().splitlines()]
     if args.as_old:
-        return run_old_search(cases)
+        return run_old_search(cases, saved)
     if args.old_python:
-        subprocess.run([args.old_python, __file__, "--as-old"], check=True)
+        subprocess.run([args.old_python, __file__, "--as-old", *sys.argv[1:]], check=True)
     cases = cases[: args.first]
     searches = Searches()
-    methods = {"unconstrained": searches.unconstrained, "Model.generate": searches.phrases}
+    methods = {
+        "unconstrained": searches.unconstrained,
+        "beams": searches.phrases,
+        "greedy": partial(searches.phrases, num_beams=1),
+        "greedy, repair=False": partial(searches.phrases, num_beams=1, repair=False),
+    }
     if args.drop_in:
+        methods["beams, repair=False"] = partial(searches.phrases, repair=False)
         methods["constrained_beam_search"] = searches.drop_in
     runs = timed(methods, cases)
-    if OLD_OUTPUTS.exists():
-        runs[f"transformers {OLD_VERSION}"] = json.loads(OLD_OUTPUTS.read_text())[: len(cases)]
+    if saved.exists():
+        runs[f"transformers {OLD_VERSION}"] = json.loads(saved.read_text())[: len(cases)]
     else:
         print(f"Pass --old-python to compare with transformers {OLD_VERSION}.", file=sys.stderr)
     for number, case in enumerate(cases if args.show else ()):

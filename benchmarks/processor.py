@@ -5,7 +5,8 @@
 Each row writes the same JSON, in Llama 3's tokens, over float32 logits on the CPU. A step is
 one call: read the last tokens, advance, fill the masks and apply them. XGrammar's processor is its
 own. llguidance ships none, so it gets the least code that does the job with its torch helpers. Both
-mask in place; grammarx returns a copy, and checks the ids for a new prompt or reordered rows.
+mask in place. grammarx is timed that way and with its default copy, and also checks the ids for a
+new prompt or reordered rows. The ratio is of grammarx in place to the faster peer.
 Each run makes a new processor. The time is CPU time, so threads gain nothing.
 """
 
@@ -44,13 +45,13 @@ SUMMARY = "She wrote the first published program for a general machine."
 TEXT = json.dumps({"name": "Ada Lovelace", "age": 36, "role": "author", "summary": SUMMARY})
 
 
-def grammarx_processors(vocabulary):
+def grammarx_processors(vocabulary, in_place):
     constraint = gx.JsonSchema(SCHEMA)
-    return lambda rows: gx.LogitsProcessor(constraint, vocabulary, max_new_tokens=256)
+    return lambda rows: gx.LogitsProcessor(constraint, vocabulary, 256, in_place=in_place)
 
 
 def xgrammar_processors(vocabulary):
-    texts = [text or b"" for text in vocabulary._texts]
+    texts = [text or b"" for text in vocabulary.token_bytes]
     info = xgrammar.TokenizerInfo(texts, stop_token_ids=list(vocabulary.eos_ids))
     grammar = xgrammar.GrammarCompiler(info, max_threads=1).compile_json_schema(json.dumps(SCHEMA))
     return lambda rows: xgrammar.contrib.hf.LogitsProcessor(grammar)
@@ -106,7 +107,8 @@ def main():
     vocabulary, encode = llama3()
     tokens = encode(TEXT)
     engines = {
-        "grammarx": grammarx_processors(vocabulary),
+        "grammarx": grammarx_processors(vocabulary, in_place=True),
+        "copying": grammarx_processors(vocabulary, in_place=False),
         "XGrammar": xgrammar_processors(vocabulary),
         "llguidance": llguidance_processors(vocabulary),
     }
@@ -117,14 +119,14 @@ def main():
     print(f"{'batch':>6}{'prompt':>8}" + "".join(f"{name:>12}" for name in engines) + "   ratio")
     for rows in arguments.batches:
         for prompt_length in arguments.prompt_lengths:
-            ours, *peers = [
+            ours, copying, *peers = [
                 min(
                     step_microseconds(make(rows), rows, prompt_length, tokens, vocabulary.size)
                     for _ in range(9 if rows == 1 else 2)
                 )
                 for make in engines.values()
             ]
-            figures = "".join(f"{figure:12,.0f}" for figure in (ours, *peers))
+            figures = "".join(f"{figure:12,.0f}" for figure in (ours, copying, *peers))
             print(f"{rows:6}{prompt_length:8}{figures}{ours / min(peers):8.2f}", flush=True)
 
 

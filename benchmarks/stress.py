@@ -1,11 +1,13 @@
 """Large inputs at a tenth and at full size, and hostile ones, each in a process of its own.
 
-    python benchmarks/stress.py [NAME ...]
+    python benchmarks/stress.py [--spare TOKENS] [NAME ...]
 
 Times are CPU seconds for compiling and for every mask, on Llama 3's vocabulary. Memory is how far
-the process's peak grew. A size fails unless its bound holds exactly.
+the process's peak grew. A size fails unless its bound holds exactly. With `--spare`, each
+valid text has a budget of its own tokens and that many more.
 """
 
+import argparse
 import functools
 import json
 import multiprocessing
@@ -21,16 +23,34 @@ import numpy as np
 import grammarx as gx
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from helpers.walks import feed
 from oracle import passes
 from tokenizers_for_tests import llama3
 
 VOCABULARY, encode = llama3()
 INTEGER = {"type": "integer"}
+STRING = {"type": "string"}
+WORDS = [
+    text.decode()[1:]
+    for text in VOCABULARY.token_bytes[:60_000]
+    if text and text[:1] == b" " and text[1:].isalpha()
+]
+spare = None
+
+
+def budget_for(tokens):
+    return None if spare is None else len(tokens) + spare
+
+
+def names(count):
+    rng = random.Random(0)
+    return [f"{word} {rng.choice(WORDS)}" for word in rng.sample(WORDS, count)]
 
 
 def judge(constraint, valid, invalid):
     automaton = gx.compile(constraint, VOCABULARY)
-    assert passes(automaton, encode(valid))
+    tokens = encode(valid)
+    feed(automaton.matcher(budget_for(tokens)), tokens)
     assert not passes(automaton, encode(invalid))
 
 
@@ -57,6 +77,32 @@ def max_length(size):
     judge_json(
         {"type": "string", "maxLength": size}, "word " * (size // 5), "word " * (size // 5) + "s"
     )
+
+
+def min_length(size):
+    judge_json(STRING | {"minLength": size}, "word " * (size // 5), "word")
+
+
+def unique_items(size):
+    schema = {"type": "array", "items": STRING, "uniqueItems": True, "minItems": size}
+    judge_json(schema, names(size), ["a", "a"])
+
+
+def other_keys(size):
+    schema = {"type": "object", "additionalProperties": INTEGER}
+    judge_json(schema, dict.fromkeys(names(size), 1), {"a": "b"})
+
+
+def required_keys(size):
+    keys = names(size)
+    schema = closed(dict.fromkeys(keys, STRING)) | {"required": keys}
+    judge_json(schema, dict.fromkeys(keys[::-1], "ab"), {}, any_order=True)
+
+
+def phrases_in_json(size):
+    words = WORDS[3000 : 3000 + size]
+    constraint = functools.reduce(operator.and_, map(gx.Phrase, words), gx.JsonSchema(list[str]))
+    judge(constraint, json.dumps([" ".join(words)]), "[]")
 
 
 def max_items(size):
@@ -96,18 +142,15 @@ def output_depth(size):
 
 
 def output_tokens(constraint, opening, piece, closing, size):
-    matcher = gx.compile(constraint, VOCABULARY).matcher(max_tokens=size + 16)
-    mask, tokens = np.empty((1, -(-VOCABULARY.size // 32)), np.int32), encode(piece)
-    for token in encode(opening) + tokens * (size // len(tokens)) + encode(closing):
-        matcher.fill_bitmask(mask, 0)
-        assert matcher.accept(token)
-    assert matcher.is_complete
+    repeated = encode(piece)
+    tokens = encode(opening) + repeated * (size // len(repeated)) + encode(closing)
+    feed(gx.compile(constraint, VOCABULARY).matcher(budget_for(tokens)), tokens)
 
 
 def live_matchers(size):
     automaton = gx.compile(gx.JsonSchema({"type": "object"}), VOCABULARY)
     texts = [encode(json.dumps({f"key {i}": ["value"] * 8})) for i in range(size)]
-    matchers = [automaton.matcher() for _ in texts]
+    matchers = [automaton.matcher(budget_for(tokens)) for tokens in texts]
     masks = np.empty((size, -(-VOCABULARY.size // 32)), np.int32)
     for step in range(max(map(len, texts))):
         gx.fill_bitmasks(matchers, masks)
@@ -125,7 +168,8 @@ def distinct_schemas(size):
     for i in range(size):
         schema = closed({f"name {i}": {"enum": [f"value {i}", i]}})
         automaton = gx.compile(gx.JsonSchema(schema), VOCABULARY)
-        assert passes(automaton, encode(f'{{"name {i}": "value {i}"}}'))
+        tokens = encode(f'{{"name {i}": "value {i}"}}')
+        feed(automaton.matcher(budget_for(tokens)), tokens)
 
 
 RIGHT_RECURSION = gx.Lark('start: WORD | WORD "," start\nWORD: /[a-z]+/\n%ignore " "')
@@ -133,11 +177,16 @@ SIZES = {
     "source bytes": (source_bytes, 8 << 20),
     "enum values": (enum_values, 50_000),
     "maxLength, filled": (max_length, 100_000),
+    "minLength": (min_length, 10_000),
+    "unique items, all required": (unique_items, 2_000),
+    "undeclared keys": (other_keys, 5_000),
     "maxItems, filled": (max_items, 50_000),
     "nested maxima": (nested_maxima, 10**12),
     "optional properties, all written": (optional_properties, 2_000),
     "the same, any order": (functools.partial(optional_properties, any_order=True), 2_000),
-    "tools": (tools, 1_000),
+    "required keys, any order": (required_keys, 400),
+    "required phrases in JSON": (phrases_in_json, 20),
+    "tools": (tools, 5_000),
     "schema depth": (schema_depth, 128),
     "output depth": (output_depth, 1_000),
     "output tokens, JSON": (
@@ -156,9 +205,6 @@ SIZES = {
 HOSTILE = {
     "exponential terminal": lambda: gx.Lark('start: X "c"\nX: /(a|b)*a(a|b){30}/'),
     "empty only after 2^30 states": lambda: gx.Regex("(?=[ab]*a[ab]{30}$)[ab]*b[ab]{30}"),
-    "twenty phrases in JSON": lambda: functools.reduce(
-        operator.and_, [gx.Phrase(f"word{i}") for i in range(20)], gx.JsonSchema(list[str])
-    ),
     "2^40 schema cases": lambda: gx.JsonSchema(
         {
             "allOf": [
@@ -197,7 +243,7 @@ def measure(job, argument):
         result, seconds, megabytes = ours.recv()
     except EOFError:
         return None, "failed | failed"
-    return result, f"{seconds:.2f} | {megabytes}"
+    return result, f"{seconds:.3g} | {megabytes}"
 
 
 def main(chosen):
@@ -217,4 +263,9 @@ def main(chosen):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", metavar="NAME", help="only these rows")
+    parser.add_argument("--spare", type=int, metavar="TOKENS", help="EOS takes one of them")
+    arguments = parser.parse_args()
+    spare = arguments.spare
+    sys.exit(main(arguments.names))

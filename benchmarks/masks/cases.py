@@ -3,8 +3,11 @@
 import itertools
 import json
 import lzma
-from dataclasses import dataclass, field
+import sysconfig
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+_ROOT = Path(__file__).parents[2]
 
 
 @dataclass
@@ -16,6 +19,11 @@ class Case:
     reject: list = field(default_factory=list)
     options: dict = field(default_factory=dict)
     path: Path | None = None
+    earlier: list = field(default_factory=list)
+    """Texts that the engine sees first, untimed, as a server would have."""
+
+    max_tokens: int | None = None
+    """A budget, for the engines that have one."""
 
     @property
     def source_from_start(self):
@@ -146,6 +154,10 @@ STRING: /"[^"]*"/
 }
 
 
+def with_budget(cases, max_tokens):
+    return [replace(case, max_tokens=max_tokens) for case in cases]
+
+
 def regexes():
     return [Case(name, "regex", *rest) for name, rest in _REGEXES.items()]
 
@@ -164,6 +176,17 @@ def real_schemas(data, count):
         ]
 
 
+def peer_grammars(data, kind, every=1):
+    """Grammars in llguidance's dialect or structural tags, less those with no text to time."""
+    name = {"llguidance": "llguidance-lark", "structural_tag": "structural-tags"}[kind]
+    with lzma.open(data / f"{name}.jsonl.xz", "rt", encoding="utf-8") as lines:
+        rows = [row for row in map(json.loads, lines) if any(row.get("accept", ()))]
+    return [
+        Case(row["id"], kind, row.get("grammar") or row["tag"], row["accept"], row["reject"])
+        for row in rows[::every]
+    ]
+
+
 def real_grammars(data):
     from lark.indenter import PythonIndenter
 
@@ -179,3 +202,42 @@ def real_grammars(data):
             row["accept"] = [text for text in row["accept"] if "<<" not in text]
         cases.append(Case(row["id"], "lark", source, row["accept"], row["reject"], options, path))
     return cases
+
+
+def _python(name, modules, earlier=()):
+    import lark
+    from lark.indenter import PythonIndenter
+
+    def read(names):
+        folder = Path(sysconfig.get_path("stdlib"))
+        return [(folder / f"{module}.py").read_text(encoding="utf-8") for module in names]
+
+    path = Path(lark.__file__).parent / "grammars" / "python.lark"
+    options = {"parser": "lalr", "start": "file_input", "postlex": PythonIndenter()}
+    source = path.read_text(encoding="utf-8")
+    return Case(name, "lark", source, read(modules), [], options, path, read(earlier))
+
+
+def long_texts():
+    """Lark's Python grammar on the standard library, and our SQL grammar on model-written queries.
+
+    The earlier Python files have about 20,000 of Llama 3's tokens, and so has the one long file.
+    """
+    earlier = ["textwrap", "shlex", "heapq", "glob", "queue", "fnmatch", "sched"]
+    queries = (_ROOT / "tests" / "data" / "queries.sql").read_text(encoding="utf-8").split("\n\n")
+    path = _ROOT / "grammars" / "sql.lark"
+    sql = path.read_text(encoding="utf-8")
+    return [
+        _python("Python after others", ["cmd", "csv", "gzip", "string"], earlier),
+        _python("one long Python file", ["argparse"]),
+        Case(
+            "SQL after others",
+            "lark",
+            sql,
+            queries[1::2],
+            [],
+            {"parser": "lalr"},
+            path,
+            queries[::2],
+        ),
+    ]

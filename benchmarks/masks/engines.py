@@ -22,28 +22,35 @@ class Engine:
     def __init__(self, vocabulary):
         self.mask = np.zeros((1, -(-vocabulary.size // 32)), np.int32)
         self.eos = vocabulary.eos_ids[0]
-        self.texts = {i: text for i, text in enumerate(vocabulary._texts) if text}
+        self.texts = {i: text for i, text in enumerate(vocabulary.token_bytes) if text}
 
 
 class Grammarx(Engine):
     package = "grammarx"
+    kinds = (*Engine.kinds, "llguidance", "structural_tag")
 
     def __init__(self, vocabulary):
         super().__init__(vocabulary)
         # Built again, so that its set-up is timed like the others'.
-        self.vocabulary = gx.Vocabulary(vocabulary._texts, vocabulary.eos_ids, vocabulary.special)
+        self.vocabulary = gx.Vocabulary(
+            vocabulary.token_bytes, vocabulary.eos_ids, vocabulary.special
+        )
 
     def compile(self, case):
         if case.kind == "json_schema":
             constraint = gx.JsonSchema(case.source)
         elif case.kind == "regex":
             constraint = gx.Regex(case.source)
+        elif case.kind == "llguidance":
+            constraint = gx.Lark(case.source, dialect="llguidance")
+        elif case.kind == "structural_tag":
+            constraint = gx.StructuralTag(case.source)
         else:
             constraint = gx.Lark(case.path or case.source, **case.options)
         automaton = gx.compile(constraint, self.vocabulary)
 
         def start():
-            matcher = automaton.matcher()
+            matcher = automaton.matcher(case.max_tokens)
             return matcher.fill_bitmask, (self.mask, 0), matcher.accept, lambda: matcher.is_complete
 
         return start
@@ -51,6 +58,7 @@ class Grammarx(Engine):
 
 class Llguidance(Engine):
     package = "llguidance"
+    kinds = (*Engine.kinds, "llguidance")
 
     def __init__(self, vocabulary):
         import llguidance
@@ -60,10 +68,10 @@ class Llguidance(Engine):
         class Tokenizer:
             eos_token_id = self.eos
             bos_token_id = None
-            tokens = tuple(t or b"\xff<%d>" % i for i, t in enumerate(vocabulary._texts))
+            tokens = tuple(t or b"\xff<%d>" % i for i, t in enumerate(vocabulary.token_bytes))
 
             def __call__(self, text):
-                return vocabulary._encode(text)
+                return vocabulary.encode(text)
 
         self.library = llguidance
         self.tokenizer = llguidance.LLTokenizer(llguidance.TokenizerWrapper(Tokenizer()))
@@ -94,13 +102,14 @@ class Llguidance(Engine):
 
 class Xgrammar(Engine):
     package = "xgrammar"
+    kinds = (*Engine.kinds, "structural_tag")
 
     def __init__(self, vocabulary):
         import torch
         import xgrammar
 
         super().__init__(vocabulary)
-        texts = [text or b"" for text in vocabulary._texts]
+        texts = [text or b"" for text in vocabulary.token_bytes]
         info = xgrammar.TokenizerInfo(texts, stop_token_ids=[self.eos])
         self.library = xgrammar
         self.compiler = xgrammar.GrammarCompiler(info, max_threads=1)
@@ -111,6 +120,8 @@ class Xgrammar(Engine):
             grammar = self.compiler.compile_json_schema(json.dumps(case.source), strict_mode=False)
         elif case.kind == "regex":
             grammar = self.compiler.compile_regex(case.source)
+        elif case.kind == "structural_tag":
+            grammar = self.compiler.compile_structural_tag(case.source)
         else:
             grammar = self.compiler.compile_lark(case.source_from_start)
 

@@ -16,7 +16,7 @@ def times(run, cases, field):
     return np.hstack([getattr(run.outcomes[i], field) for i in cases]) / 1000
 
 
-def _markdown(header, rows):
+def markdown(header, rows):
     def cell(value):
         if isinstance(value, float):
             return f"{value:,.1f}" if value < 100 else f"{value:,.0f}"
@@ -31,7 +31,7 @@ def _verdicts(runs):
     for name, run in runs.items():
         counts = Counter(outcome.verdict for outcome in run.outcomes)
         rows.append([name, *map(counts.__getitem__, VERDICTS), run.setup_seconds, run.megabytes])
-    return _markdown(["engine", *VERDICTS, "vocabulary set-up, s", "memory, MB"], rows)
+    return markdown(["engine", *VERDICTS, "vocabulary set-up, s", "memory, MB"], rows)
 
 
 def table(runs):
@@ -45,7 +45,7 @@ def table(runs):
         rows[-1] += [*np.percentile(first, [50, 99]), repeated]
     header = [f"{len(shared)} cases, µs", "step median", "mean", "p99", "p99.9", "warm mean"]
     header += ["first mask median", "p99", "repeated"]
-    return f"{_markdown(header, rows)}\n\n{_verdicts(runs)}"
+    return f"{markdown(header, rows)}\n\n{_verdicts(runs)}"
 
 
 def pairwise(runs):
@@ -65,7 +65,20 @@ def pairwise(runs):
         "first mask median",
         f"{ours} on those",
     ]
-    return f"{_markdown(header, rows)}\n\n{_verdicts(runs)}"
+    return f"{markdown(header, rows)}\n\n{_verdicts(runs)}"
+
+
+def by_case(run, cases):
+    """One engine's steps, a row for each case."""
+    rows = []
+    for case, outcome in zip(cases, run.outcomes, strict=True):
+        steps = np.array(outcome.steps) / 1000
+        figures = ["", "", "", ""]
+        if outcome.verdict == "right":
+            figures = [np.median(steps), steps.mean(), steps.max(), outcome.first_mask / 1000]
+        rows.append([case.name, outcome.verdict, len(steps), *figures, outcome.megabytes])
+    header = ["µs", "verdict", "steps", "step median", "mean", "slowest", "first mask", "MB"]
+    return markdown(header, rows)
 
 
 def plot(runs, path):

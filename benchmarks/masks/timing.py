@@ -2,16 +2,20 @@
 
 import gc
 import multiprocessing
+import os
 import sys
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from time import perf_counter_ns
 
 import psutil
 from engines import ENGINES
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 import tokenizers_for_tests
+
+# CPU time is steadier on a busy machine, but reading it takes as long as a step on a schema.
+now = time.thread_time_ns if os.environ.get("GRAMMARX_CPU_TIME") else time.perf_counter_ns
 
 
 @dataclass
@@ -23,6 +27,7 @@ class Outcome:
     repeated_first_mask: int = 0
     steps: list = field(default_factory=list)
     warm_steps: list = field(default_factory=list)
+    megabytes: int = 0  # how far the process grew, from the compilation to the last timed step
 
 
 @dataclass
@@ -36,34 +41,37 @@ def _feed(engine, start, tokens, steps):
     fill, arguments, accept, is_complete = start()
     words = engine.mask[0]
     for token in tokens:
-        began = perf_counter_ns()
+        began = now()
         fill(*arguments)
-        filled = perf_counter_ns()
+        filled = now()
         if not words[token >> 5] >> (token & 31) & 1:
             return False
-        resumed = perf_counter_ns()
+        resumed = now()
         accept(token)
-        steps.append(perf_counter_ns() - resumed + filled - began)
+        steps.append(now() - resumed + filled - began)
     return bool(is_complete())
 
 
 def _first_mask(engine, case):
-    began = perf_counter_ns()
+    began = now()
     start = engine.compile(case)
     fill, arguments, _, _ = start()
     fill(*arguments)
-    return start, perf_counter_ns() - began
+    return start, now() - began
 
 
 def measure(engine, case, encode):
     valid, invalid = [list(map(encode, texts)) for texts in (case.accept, case.reject)]
-    outcome = Outcome("wrong")
+    outcome, baseline = Outcome("wrong"), _resident_megabytes()
     try:
         start, outcome.first_mask = _first_mask(engine, case)
     except Exception:
         return Outcome("refused")
+    if not all(_feed(engine, start, encode(text), []) for text in case.earlier):
+        return outcome
     if not all(_feed(engine, start, tokens, outcome.steps) for tokens in valid):
         return outcome
+    outcome.megabytes = _resident_megabytes() - baseline
     for tokens in valid:
         _feed(engine, start, tokens, outcome.warm_steps)
     if not any(_feed(engine, start, tokens, []) for tokens in invalid):
@@ -80,12 +88,13 @@ def _serve(name, vocabulary_name, connection):
     vocabulary, _ = getattr(tokenizers_for_tests, vocabulary_name)()
 
     def encode(text):  # with no leading space, which not every engine knows to drop
-        return vocabulary._encode(text.encode())
+        return vocabulary.encode(text.encode())
 
     __import__(name.replace("-", "_"))
-    baseline, began = _resident_megabytes(), perf_counter_ns()
+    baseline, began = _resident_megabytes(), now()
     engine = ENGINES[name](vocabulary)
-    connection.send((perf_counter_ns() - began) / 1e9)
+    connection.send((now() - began) / 1e9)
+    __import__("lark")  # or the first grammar would pay for it
     gc.freeze()  # or the collector would pause to scan the tokenizer
     while True:
         outcome = measure(engine, connection.recv(), encode)
@@ -115,3 +124,9 @@ def run(name, vocabulary_name, cases, seconds_per_case):
     if child:
         child.kill()
     return result
+
+
+def run_apart(name, vocabulary_name, cases, seconds_per_case):
+    """As `run`, with a new process for each case, so that no case warms another."""
+    runs = [run(name, vocabulary_name, [case], seconds_per_case) for case in cases]
+    return Run([each.outcomes[0] for each in runs])
