@@ -3,13 +3,15 @@
     python examples/agent.py [MODEL]
 
 A small model may choose a poor tool or a poor argument, but every call parses and runs.
+`converse` takes one call for each request. `solve` lets the model choose between another call and
+its final answer, so the loop ends in a typed value.
 """
 
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 import grammarx as gx
 from grammarx.cli.output import write
@@ -42,6 +44,26 @@ class Shop:
         return f"The total is ${sum(PRICES[fruit] * n for fruit, n in self.basket.items()):.2f}."
 
 
+class Price(BaseModel):
+    fruit: Fruit
+    dollars: Annotated[float, Field(ge=0)]
+
+
+def solve(llm: gx.Model, shop: Shop, request: str, max_calls: int = 3) -> Price:
+    """Look a price up. The first reply is a call, and the last is the answer."""
+    call = gx.Tools([shop.price], choice="required")
+    answer = gx.JsonSchema(Price)
+    chat: list[dict[str, Any]] = [{"role": "user", "content": request}]
+    for constraint in [call, *[call | answer] * (max_calls - 1)]:
+        reply = llm.generate(chat, constraint, max_new_tokens=48)
+        if isinstance(reply.value, Price):
+            return reply.value
+        chat.append(reply.message)
+        chat += [{"role": "tool", "content": each.run()} for each in reply.value]
+    price: Price = llm.generate(chat, answer, max_new_tokens=48).value
+    return price
+
+
 def converse(llm: gx.Model, shop: Shop, requests: Sequence[str]) -> Iterator[dict[str, Any]]:
     """Each message of the chat, as it is made."""
     functions = [shop.price, shop.add_to_basket, shop.total]
@@ -62,7 +84,9 @@ def converse(llm: gx.Model, shop: Shop, requests: Sequence[str]) -> Iterator[dic
 
 
 if __name__ == "__main__":
-    for message in converse(gx.Model(*sys.argv[1:2]), Shop(), REQUESTS):
+    model = gx.Model(*sys.argv[1:2])
+    for message in converse(model, Shop(), REQUESTS):
         calls = [call["function"] for call in message.get("tool_calls", ())]
         shown = [f"{call['name']}({call['arguments']})" for call in calls]
         write(f"{message['role']:>9}: {' '.join(shown) or message['content']}")
+    write(repr(solve(model, Shop(), "How much is a cherry?")))
