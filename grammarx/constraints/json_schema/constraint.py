@@ -64,16 +64,20 @@ class JsonSchema(Constraint):
             "any_order": bool,
             "extra_keys": bool,
             "left_out": [str],
+            "plain_strings": bool,
         },
-        lambda cls, schema, left_out, **options: cls(schema, **_without(left_out, options)),
+        lambda cls, schema, left_out, plain_strings, **options: cls(
+            schema, **_without(left_out, options)
+        )._with_plain_strings(plain_strings),
         # The schema is stored as text, so that no JSON library rounds a number or reorders keys.
         # Tools keep the form that format 1 gave them.
         lambda self: {
             "schema": self._text,
             "left_out": [] if self._is_for_tool else self._left_out,
+            "plain_strings": self._options.plain_strings,
         },
         needs_format_2=lambda self: f'"{CONSTRAINT}' in self._text,
-        added={"left_out": []},
+        added={"left_out": [], "plain_strings": False},
     )
 
     def __init__(
@@ -139,6 +143,10 @@ class JsonSchema(Constraint):
         return by_pointer(self._document)
 
     @property
+    def _public_options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("whitespace", "any_order", "extra_keys")}
+
+    @property
     def _has_constraints(self) -> bool:
         text = self._text
         return CONSTRAINT in text and (f'"{CONSTRAINT}"' in text or f'"{FIELDS}"' in text)
@@ -162,10 +170,17 @@ class JsonSchema(Constraint):
         text, options = self._text_with(lambda each: each._for_generation()), self._options
         if "whitespace" in self._left_out:
             options = options._replace(whitespace="spaced")
+        # Version 0.1 had no constraints on fields, and its outputs are kept by giving a whitespace.
+        if self._has_constraints or ("whitespace" in self._left_out and '"pattern"' in text):
+            options = options._replace(plain_strings=True)
         if "extra_keys" in self._left_out:
             with depth_as_limit("the schema"):
                 text, options = kept_open(text, at_top=True), options._replace(extra_keys=False)
         return self._changed(text, options)
+
+    def _with_plain_strings(self, plain_strings: bool) -> JsonSchema:
+        options = self._options._replace(plain_strings=plain_strings)
+        return self._changed(self._text, options, self._left_out)
 
     def _with_source(self, source: str) -> JsonSchema:
         text = self._text_with(lambda each: each._with_source(source))
@@ -201,7 +216,9 @@ class JsonSchema(Constraint):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A type that pickle cannot name, such as a local class, travels as its schema."""
-        arguments = self._text, *_without(self._left_out, self._options._asdict()).values()
+        if self._options.plain_strings:
+            return JsonSchema._with_plain_strings, (self._with_plain_strings(False), True)
+        arguments = self._text, *_without(self._left_out, self._public_options).values()
         if self._type is not None and is_picklable(self._type.annotation):
             return type(self), arguments, [self._type.annotation]
         return type(self), arguments
@@ -211,7 +228,7 @@ class JsonSchema(Constraint):
 
     def __repr__(self) -> str:
         shown = self._text if len(self._text) <= 200 else self._text[:197] + "..."
-        options = ", ".join(f"{name}={value!r}" for name, value in self._options._asdict().items())
+        options = ", ".join(f"{name}={value!r}" for name, value in self._public_options.items())
         return f"JsonSchema({shown if self._type is None else self._type.annotation!r}, {options})"
 
 

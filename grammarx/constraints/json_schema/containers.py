@@ -16,6 +16,8 @@ class Options(NamedTuple):
     whitespace: Whitespace
     any_order: bool
     extra_keys: bool
+    plain_strings: bool = False
+    """Whether a string with a pattern or a constraint is kept from needless escapes."""
 
 
 class Context(NamedTuple):

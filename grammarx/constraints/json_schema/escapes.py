@@ -110,10 +110,10 @@ def _span(digits: str) -> tuple[bytes, bytes] | None:
 class DecodedGrammar:
     """Stands in for a `Grammar`, and adds each rule to it with its lexemes decoded."""
 
-    def __init__(self, grammar: ir.Grammar, spelling: Spelling) -> None:
+    def __init__(self, grammar: ir.Grammar, spelling: Spelling, canonical: bool) -> None:
         self._grammar = grammar
         self._spelling = spelling
-        self._lexeme = cache(partial(decoded, spelling=spelling))
+        self._lexeme = cache(partial(decoded, spelling=spelling, canonical=canonical))
 
     def __getattr__(self, name: str) -> Any:
         def method(*arguments: Any, **named: Any) -> Any:

@@ -37,9 +37,11 @@ class Governed:
             return decoded(self._lexeme, spelling, canonical)
         return ir.NOTHING if sure else any_body(canonical, spelling)
 
-    def rule(self, target: ir.Target, spelling: Spelling, watch_level: int) -> ir.Symbol:
+    def rule(
+        self, target: ir.Target, spelling: Spelling, canonical: bool, watch_level: int
+    ) -> ir.Symbol:
         """The bodies of a grammar's strings."""
-        grammar = cast(ir.Grammar, DecodedGrammar(target.grammar, spelling))
+        grammar = cast(ir.Grammar, DecodedGrammar(target.grammar, spelling, canonical))
         inner = ir.Target(target.limits, target.vocabulary, grammar, watch_level)
         rule = self.constraint._lower(inner)
         if inner.special_tokens:

@@ -15,6 +15,7 @@ from grammarx.constraints.json_schema.notation import EntryNotation, Notation
 from grammarx.constraints.json_schema.objects import object_rules
 from grammarx.constraints.json_schema.reader import Reader, loop_error
 from grammarx.constraints.json_schema.shapes import Array, Node, Object, Shapes
+from grammarx.constraints.json_schema.strings import without_needless_escapes
 from grammarx.constraints.json_schema.style import JSON_STYLE, ArgumentStyle, Frame
 from grammarx.engine import ir
 from grammarx.errors import UnsupportedError
@@ -42,7 +43,9 @@ def lower(
     document: Document, options: Options, target: ir.Target, style: ArgumentStyle = JSON_STYLE
 ) -> int:
     whitespace = style.whitespace or options.whitespace
-    options = Options(whitespace, style.any_order or options.any_order, options.extra_keys)
+    options = options._replace(
+        whitespace=whitespace, any_order=style.any_order or options.any_order
+    )
     logic = Logic(target.limits)
     reader = Reader(document, logic)
     last_level = 0
@@ -94,6 +97,8 @@ class _Lowering:
         while pending:
             place, node, rule = pending.pop()
             shapes = node.shapes or self._logic.shapes(node)
+            if self._options.plain_strings:
+                shapes = list(map(without_needless_escapes, shapes))
             ways = self._framed(place.frame, shapes) if place.frame else self._bare(place, shapes)
             for symbols in ways:
                 add(rule, symbols)

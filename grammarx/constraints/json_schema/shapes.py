@@ -67,6 +67,8 @@ class String(NamedTuple):
     unwanted: tuple[Language, ...] = ()
     values: frozenset[str] | None = None
     excluded: frozenset[str] = frozenset()
+    plain: bool = False
+    """Whether to write it in the canonical spelling. Only lowering sets this, after all logic."""
 
 
 class Count(NamedTuple):

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from grammarx.constraints.json_schema.governed import Governed
 from grammarx.constraints.json_schema.patterns import Language, any_body
-from grammarx.constraints.json_schema.shapes import ANY_STRING, String, lengths_outside, smaller
+from grammarx.constraints.json_schema.shapes import (
+    ANY_STRING,
+    Shape,
+    String,
+    lengths_outside,
+    smaller,
+)
 from grammarx.constraints.json_schema.text import JSON, Spelling
 from grammarx.constraints.spelling import any_of
 from grammarx.engine import charset, ir
@@ -86,6 +92,16 @@ def listed(shape: String, spelling: Spelling = JSON) -> list[bytes]:
     return [spelling.opener + body + spelling.closer for body in bodies]
 
 
+def without_needless_escapes(shape: Shape) -> Shape:
+    """A model that is refused a character takes any way out, such as `\\u0041` for "A".
+
+    Free text refuses none, so there a model may keep to its own habits.
+    """
+    if isinstance(shape, String) and (shape.wanted or shape.unwanted):
+        return shape._replace(plain=True)
+    return shape
+
+
 def text(
     shape: String, canonical: bool, opened: bool = False, spelling: Spelling = JSON
 ) -> ir.Expr:
@@ -122,10 +138,11 @@ def symbol(shape: String, canonical: bool, target: ir.Target, spelling: Spelling
     level = target.watch_level + 1
     symbols = [
         ir.literal(spelling.opener),
-        grammar.rule(target, spelling, level),
+        grammar.rule(target, spelling, shape.plain, level),
         ir.literal(spelling.closer),
     ]
-    rest = shape._replace(wanted=tuple(each for each in shape.wanted if each is not grammar))
+    others = tuple(each for each in shape.wanted if each is not grammar)
+    rest = shape._replace(wanted=others, plain=False)
     if rest != ANY_STRING or spelling.ends:
         symbols = [
             ir.watch(level, text(rest, False, spelling=spelling)),
@@ -136,7 +153,7 @@ def symbol(shape: String, canonical: bool, target: ir.Target, spelling: Spelling
 
 
 def _quoted(shape: String, canonical: bool, opened: bool, spelling: Spelling) -> ir.Expr:
-    canonical = canonical or any(language.plainly_spelled for language in shape.wanted)
+    canonical = canonical or shape.plain or any(each.plainly_spelled for each in shape.wanted)
     body = spelling.without_ends(_body(shape, canonical, True, spelling))
     return ir.concat([ir.literal(spelling.opener), body, ir.literal(spelling.closer)][opened:])
 

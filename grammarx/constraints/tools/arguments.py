@@ -60,11 +60,12 @@ class Arguments:
 
     @cached_property
     def _checker(self) -> Automaton:
-        """For reading: text from elsewhere need not keep the order and spacing that we generate."""
+        """For reading: text from elsewhere need not keep our order, spacing and escapes."""
+        schema = self._schema._with_plain_strings(False)
         try:
-            return byte_automaton(Styled(self._schema, replace(_ANY_SPACING, any_order=True)))
+            return byte_automaton(Styled(schema, replace(_ANY_SPACING, any_order=True)))
         except UnsupportedError:
-            return byte_automaton(Styled(self._schema, _ANY_SPACING))
+            return byte_automaton(Styled(schema, _ANY_SPACING))
 
     @property
     def may_be_empty(self) -> bool:

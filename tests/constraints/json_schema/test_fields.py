@@ -61,7 +61,8 @@ def test_walks_under_tight_budgets_satisfy_outside_judges():
         text = random_walk(automaton, rng, 75 + spare, check_masks=spare == 30)
         value = json.loads(text)
         assert re.fullmatch(CODE, value["code"])
-        assert re.search(r"\bred fox\b", value["note"])
+        # A script without spaces, such as Chinese, may touch a phrase.
+        assert re.search(r"\bred fox\b", value["note"], re.ASCII)
         assert len(value["note"]) <= 12
         parse_sql(value["query"])
         assert all(quote and quote in SOURCE for quote in value["evidence"])
