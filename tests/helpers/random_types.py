@@ -61,7 +61,8 @@ class Kind(NamedTuple):
 
 NOON = dt.datetime(2024, 2, 29, 12)
 INTEGERS = [0, 1, -1, 2, 3, 6, 7, 10, 12, 72, -15, 10**20]
-EXPONENTS = [1e-7, 1.5e300, sys.float_info.max]
+EXPONENTS = [1e-7, 1e20, 1.5e300, sys.float_info.max]
+"""A union may read the integer 10**20 as the float that equals it."""
 FLOATS = [0.0, 0.5, -2.5, 1.0, 3.0, 7.25, 10.0, *EXPONENTS]
 TEXTS = ["", "a", "AB", "abc", "Zürich", "ZÜRICH", "yes", "No", "12", "५", "a b", 'q"\n', "猫🐈"]
 DELTAS = [dt.timedelta(seconds=each) for each in (0, 1.5, 60, 3605, -90, 86400, 400 * 86400 + 5)]
@@ -111,7 +112,12 @@ BOUNDS = {
     "timedelta": DELTAS,
 }
 MIXED_ZONES = re.compile(r"Unable to apply constraint '[gl][te]' to supplied value .*\d\d:\d\d")
-NO_VERDICT = "pydantic crashes, comparing a moment that has a zone with one that has none"
+RESPELLED = re.compile(r'"-?\d[\d.e+-]*"|\d{16}')
+"""The numbers of which the manual keeps one spelling, in a set or dict with a minimum length."""
+CRASH = "pydantic crashes, comparing a moment that has a zone with one that has none"
+REFUSED = "min_length is refused by name"
+NARROWED = "the walks validate, but under min_length a dump's number has another spelling"
+NO_VERDICT = (CRASH, REFUSED, NARROWED)
 VALIDATORS = [
     AfterValidator(lambda value: value),
     BeforeValidator(lambda value: value),
@@ -120,7 +126,8 @@ VALIDATORS = [
 
 
 class Types:
-    def __init__(self, seed):
+    def __init__(self, seed, longest_minimum=2):
+        self.longest_minimum = longest_minimum
         self.rng = random.Random(seed)
         self.has_exponents = True
         """The manual says that a multiple and a unique item are written without one."""
@@ -151,9 +158,8 @@ class Types:
                 + [StringConstraints(strip_whitespace=True), StringConstraints(to_lower=True)]
             )
         if family in ("text", "length"):
-            return choose(
-                [Field(min_length=choose([1, 2])), annotated_types.MaxLen(choose([1, 2, 6]))]
-            )
+            least = Field(min_length=choose([1, self.longest_minimum]))
+            return choose([least, annotated_types.MaxLen(choose([1, 2, 6]))])
         if family == "number" and self.rng.random() < 0.2:
             self.has_exponents = False
             return Field(multiple_of=choose([2, 3]))
@@ -259,15 +265,23 @@ def disagreement(seed):
     """What went wrong for the type with this seed, or None; and how many texts were tried."""
     # Pydantic fails on a second adapter for an alias of a recursive model, so each has its own.
     kind, twin = Types(seed).any(), Types(seed).any()
-    adapter, constraint = pydantic.TypeAdapter(kind.annotation), gx.JsonSchema(twin.annotation)
+    adapter = pydantic.TypeAdapter(kind.annotation)
+    try:
+        constraint = gx.JsonSchema(twin.annotation)
+    except gx.UnsupportedError as error:
+        if error.feature != "min_length":
+            raise
+        return REFUSED, 0
     dumps = list(_dumps(adapter, kind))
-    for text in dumps:
-        if not constraint.matches(text):
+    rejected = [text for text in dumps if not constraint.matches(text)]
+    for text in rejected:
+        uncounted = gx.JsonSchema(Types(seed, longest_minimum=1).any().annotation)
+        if not (RESPELLED.search(text) and uncounted.matches(text)):
             return f"rejects {text} for {kind.annotation}", 0
     try:
         automaton = gx.compile(constraint, BYTES)
     except gx.EmptyLanguageError:
-        return None, len(dumps)
+        return (f"allows nothing for {kind.annotation}" if dumps else None), 0
     rng = random.Random(seed)
     walks = [random_walk(automaton, rng, budget) for budget in (10, 30, 60)]
     for text in walks:
@@ -275,22 +289,24 @@ def disagreement(seed):
             adapter.validate_json(text)
         except (TypeError, ValueError) as error:
             if isinstance(error, TypeError) and MIXED_ZONES.search(str(error)):
-                return NO_VERDICT, 0
+                return CRASH, 0
             return f"writes {text!a} for {kind.annotation}: {error!a:.300}", 0
-    return None, len(dumps) + len(walks)
+    return (NARROWED if rejected else None), len(dumps) + len(walks)
 
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
-    faults = crashes = texts = 0
+    faults, texts, undecided = 0, 0, collections.Counter()
     for seed in range(first, first + count):
         try:
             fault, tried = disagreement(seed)
         except Exception as error:
             fault, tried = f"{error!r:.300} for {Types(seed).any().annotation}", 0
-        crashes += fault is NO_VERDICT
-        faults, texts = faults + (fault not in (None, NO_VERDICT)), texts + tried
+        undecided.update([fault] if fault in NO_VERDICT else [])
+        faults, texts = faults + (fault not in (None, *NO_VERDICT)), texts + tried
         if fault:
             print(seed, fault, flush=True)
-    print(f"{count:,} types, {texts:,} texts, {faults} disagreements, {crashes} with no verdict")
+    print(f"{count:,} types, {texts:,} texts, {faults} disagreements")
+    for reason in NO_VERDICT:
+        print(f"{undecided[reason]} with no verdict: {reason}")
     sys.exit(faults > 0)

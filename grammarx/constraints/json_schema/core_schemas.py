@@ -24,7 +24,7 @@ MORE_RULES = "grammarx_more_rules"
 """In a leaf: further schemas that its value must fit."""
 IS_UNTYPED = "grammarx_is_untyped"
 """In a `str` leaf: it stands for the strings of `Any`, to which no config applies."""
-_CHANGED = "grammarx_changed"
+CHANGED = "grammarx_changed"
 """In a leaf that lists its values: what earlier checks have made of them, as by `to_lower`."""
 
 _BUILT_IN = "pydantic._internal._validators"
@@ -39,6 +39,7 @@ _MAPPINGS = ("dict", "ordered-dict", "counter", "frozendict", "typed-dict")
 _MUTABLE = ("list", "deque", "set", *_MAPPINGS)
 _CONTAINERS = (*_MUTABLE, "frozenset", "tuple", "named-tuple")
 _LISTED = ("none", "bool", "literal", "enum")
+_NOT_VALIDATING = ("metadata", "default", "serialization", "expected", "members")
 _UNTYPED_TEXT = {"type": "str", IS_UNTYPED: True}
 _SCALARS = [*({"type": kind} for kind in ("none", "bool", "int", "float")), _UNTYPED_TEXT]
 
@@ -135,6 +136,32 @@ class Rewriter:
                 used[name] = self._definitions[name]
                 pending.append(used[name])
         return {"type": "definitions", "schema": schema, "definitions": list(used.values())}
+
+    def written_out(self, part: Any) -> Any:
+        """A copy with no references, whose fields have no defaults. It must not be recursive."""
+        if type(part) in (list, tuple):
+            return type(part)(self.written_out(each) for each in part)
+        if not isinstance(part, dict):
+            return part
+        if not isinstance(kind := part.get("type"), str):
+            return {key: self.written_out(each) for key, each in part.items()}
+        if kind == "definition-ref":
+            steps = [self.written_out(self._definitions[part["schema_ref"]])]
+        elif kind == "default":
+            steps = [self.written_out(part["schema"])]
+        else:
+            return {
+                key: each if key in _NOT_VALIDATING else self.written_out(each)
+                for key, each in part.items()
+                if key != "ref"
+            }
+        return {"type": "chain", "steps": steps, "metadata": part.get("metadata", {})}
+
+    def is_recursive(self, schema: Core, enclosing: frozenset[str] = frozenset()) -> bool:
+        return any(
+            name in enclosing or self.is_recursive(self._definitions[name], enclosing | {name})
+            for name in {part["schema_ref"] for part in walk(schema) if "schema_ref" in part}
+        )
 
     def with_checks_inside(self, schema: Core) -> Core:
         """The same schema. If it is a wrapper for checks, they are in its leaves too."""
@@ -256,31 +283,33 @@ def as_key(leaf: Core) -> Core | None:
         return {**leaf, "is_quoted": True}
     if kind not in _LISTED:
         return None if kind in _CONTAINERS else leaf
-    if not _values(leaf):
+    if not listed_values(leaf):
         return None
     validator = SchemaValidator(core_schema.dict_schema(leaf))
-    keys = [to_json(value).decode() for value in _values(leaf)]
-    keys += [str(value) for value in _values(leaf) if type(value) is bool]  # As a union dumps it.
+    keys = [to_json(value).decode() for value in listed_values(leaf)]
+    keys += [
+        str(value) for value in listed_values(leaf) if type(value) is bool
+    ]  # As a union dumps it.
     keys = [key if key.startswith('"') else to_json(key).decode() for key in keys]
     readable = [key for key in keys if _passes(validator.validate_json, f"{{{key}: 0}}")]
     return {"type": "literal", "expected": list(map(from_json, readable))} if readable else None
 
 
-def _values(leaf: Core) -> list[Any]:
+def listed_values(leaf: Core) -> list[Any]:
     if leaf["type"] in ("literal", "enum"):
         return list(leaf["expected" if leaf["type"] == "literal" else "members"])
     return [True, False] if leaf["type"] == "bool" else [None]
 
 
 def _filtered(leaf: Core, check: Check) -> Core | None:
-    values, changed = _values(leaf), leaf.get(_CHANGED, {})
+    values, changed = listed_values(leaf), leaf.get(CHANGED, {})
     seen = [changed.get(value, value) if isinstance(value, str) else value for value in values]
     if values and not any(map(check.applies_to, seen)):
         return None
     passing = [pair for pair in zip(values, seen, strict=True) if check.passes(pair[1])]
     texts = {v: check.validator.validate_python(now) for v, now in passing if isinstance(v, str)}
     if changed or any(value != now for value, now in texts.items()):
-        leaf = leaf | {_CHANGED: texts}
+        leaf = leaf | {CHANGED: texts}
     kept = [value for value, _ in passing]
     if len(kept) == len(values):
         return leaf
@@ -298,7 +327,7 @@ def walk(schema: Any) -> Iterator[Core]:
             pending += part
         elif isinstance(part, dict):
             is_schema = isinstance(part.get("type"), str)
-            skipped = ("metadata", "default", "serialization", "expected") if is_schema else ()
+            skipped = _NOT_VALIDATING if is_schema else ()
             pending += [inner for key, inner in part.items() if key not in skipped]
             if is_schema:
                 yield part

@@ -6,8 +6,8 @@ gives names, descriptions and custom hooks; this subclass adds the rules that it
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from copy import deepcopy
+from decimal import DecimalException
 from enum import Flag
 from functools import partial, reduce
 from itertools import combinations
@@ -30,6 +30,7 @@ from grammarx.constraints.json_schema.core_schemas import (
     walk,
 )
 from grammarx.constraints.json_schema.keywords import ASSERTIONS, CONSTRAINT, FINITE, UNDECLARED
+from grammarx.constraints.json_schema.one_spelling import OneSpelling, refusal
 from grammarx.constraints.json_schema.type_scalars import matching, narrowed
 from grammarx.errors import InvalidConstraintError, NoValidOutputError, UnsupportedError
 
@@ -80,6 +81,9 @@ def _add_extra(extra: Any, schema: JsonSchemaValue) -> None:
 
 
 class _Generator(GenerateJsonSchema):
+    _spelling: OneSpelling | None = None
+    """Set while it describes the members of a set or dict that has a minimum length."""
+
     def generate(self, schema: Any, mode: Any = "validation") -> JsonSchemaValue:
         self._rewriter = Rewriter(schema, lambda: self._config.config_dict)
         result = super().generate(schema, mode)
@@ -111,7 +115,7 @@ class _Generator(GenerateJsonSchema):
             result = self._with_own_rules(result, schema)
         if result.get("type") == "string":
             result = self._string_rules(result, schema)
-        return result
+        return self._spelling.of_part(result, schema) if self._spelling else result
 
     def _with_own_rules(self, given: JsonSchemaValue, schema: Core) -> JsonSchemaValue:
         """A schema that the user gives replaces the description, but not what pydantic checks."""
@@ -207,14 +211,14 @@ class _Generator(GenerateJsonSchema):
         ]
         result = narrowed({"type": "string"}, *map(self._string_step, steps))
         # Rules hold of the text as it is written, so it must not change before they see it.
+        is_counted = self._spelling is not None
         for index, step in enumerate(steps):
             is_checked = [each.get("min_length") or "pattern" in each for each in steps]
-            if step.get("strip_whitespace") and any(is_checked[index:]):
+            if step.get("strip_whitespace") and (is_counted or any(is_checked[index:])):
                 result = matching(result, type_patterns.STRIPPED)
+            is_seen = any(each.keys() & {"pattern", "max_length"} for each in steps[index + 1 :])
             for name, unchanged in type_patterns.UNCHANGED_BY.items():
-                if step.get(name) and any(
-                    each.keys() & {"pattern", "max_length"} for each in steps[index + 1 :]
-                ):
+                if step.get(name) and (is_counted or is_seen):
                     result = matching(result, unchanged)
         return result
 
@@ -229,6 +233,8 @@ class _Generator(GenerateJsonSchema):
     def bytes_schema(self, schema: Any) -> JsonSchemaValue:
         encoding = self._config.config_dict.get("val_json_bytes", "utf8")
         result = self._leaf(schema, lambda core: type_scalars.binary(core, encoding))
+        if encoding == "hex" and self._spelling:
+            result = matching(result, type_patterns.UNCHANGED_BY["to_lower"])
         steps = [each for each in schema.get(MORE_RULES, ()) if "type" in each]
         return narrowed(
             {"type": "string", "format": "binary"}, result, *map(self._string_step, steps)
@@ -264,9 +270,9 @@ class _Generator(GenerateJsonSchema):
         return self._sized(super().typed_dict_schema(schema), schema)
 
     def set_schema(self, schema: Any) -> JsonSchemaValue:
-        items = self._leaves(schema.get("items_schema"), self._rewriter.hashable)
+        items, spelling = self._members(schema, are_keys=False)
         result = self._sized({"type": "array", "uniqueItems": True, "items": items}, schema)
-        return self._counted_once(result, schema, "items", ([True, 1], [False, 0]))
+        return spelling.of_container(result) if spelling else result
 
     frozenset_schema = set_schema
 
@@ -274,34 +280,31 @@ class _Generator(GenerateJsonSchema):
         values = self.generate_inner(schema.get("values_schema") or {"type": "any"})
         values = {key: value for key, value in values.items() if key != "title"}
         result = {"type": "object", "additionalProperties": values or True}
-        keys = self._leaves(schema.get("keys_schema"), as_key)
+        keys, spelling = self._members(schema, are_keys=True)
         result = result if keys == {"type": "string"} else result | {"propertyNames": keys}
-        equal_keys = ["true", "True", "1"], ["false", "False", "0"]
-        return self._counted_once(self._sized(result, schema), schema, "propertyNames", equal_keys)
+        result = self._sized(result, schema)
+        return spelling.of_container(result) if spelling else result
 
     frozendict_schema = ordered_dict_schema = counter_schema = dict_schema
 
-    def _counted_once(
-        self, result: JsonSchemaValue, schema: Core, keyword: str, groups: Iterable[list[Any]]
-    ) -> JsonSchemaValue:
-        """Python takes True for 1, so under a minimum length only one of each group may appear."""
+    def _members(self, schema: Core, are_keys: bool) -> tuple[JsonSchemaValue, OneSpelling | None]:
+        """A dict's keys or a set's items, and their spelling if a minimum length needs one."""
+        rewriter, spelling = self._rewriter, None
+        members = schema.get("keys_schema" if are_keys else "items_schema") or {"type": "any"}
         least = max(each.get("min_length") or 0 for each in (schema, *schema.get(MORE_RULES, ())))
-        if least < 2:
-            return result
-        members = schema.get("items_schema") or schema.get("keys_schema") or {"type": "any"}
-        kinds = {part["type"] for part in walk(self._rewriter.standing_alone(members))}
-        # A key of any type is read as a string.
-        if kinds.isdisjoint({"bool", "any"} if keyword == "items" else {"bool"}):
-            return result
-        for group in groups:
-            others = combinations(group, len(group) - 1)
-            ways = [{keyword: {"not": {"enum": list(each)}}} for each in others]
-            result = narrowed(result, {"anyOf": ways})
-        return result
-
-    def _leaves(self, schema: Core | None, change: Any) -> JsonSchemaValue:
-        changed = self._rewriter.map_leaves(schema or {"type": "any"}, change)
-        return dict(_NO_VALUE) if changed is None else self.generate_inner(changed)
+        change = as_key if are_keys else rewriter.hashable
+        if least > 1 and (usable := rewriter.map_leaves(members, lambda x: change(x) and x)):
+            if rewriter.is_recursive(usable):
+                raise refusal("recursive values")
+            members = rewriter.written_out(usable)
+            spelling = OneSpelling(members, are_keys)
+        if (changed := rewriter.map_leaves(members, change)) is None:
+            return dict(_NO_VALUE), None
+        outer, self._spelling = self._spelling, spelling
+        try:
+            return self.generate_inner(changed), spelling
+        finally:
+            self._spelling = outer
 
     def tagged_union_schema(self, schema: Any) -> JsonSchemaValue:
         result = super().tagged_union_schema(schema)
@@ -406,9 +409,10 @@ class PythonType:
                 f"{problem['msg']}; state the rule in the schema, or test it with check=",
                 text=text,
             ) from cause
-        except TypeError as cause:  # As when a bound with no time zone meets a value with one.
+        except (TypeError, DecimalException) as cause:
+            # As when a naive bound meets a time with a zone, or a Decimal's step a huge number.
             raise NoValidOutputError(
-                f"the output fits the type's schema, but pydantic fails on it: {cause}; give each "
-                "member of a union its own rules",
+                f"the output fits the type's schema, but pydantic fails on it: {cause!r}; give "
+                "each member of a union its own rules",
                 text=text,
             ) from cause

@@ -78,15 +78,15 @@ _LABEL = r"(?![xX][nN]--)[\w\u00df-\u00f6\u00f8-\u00ff-]+"
 _DOMAIN = rf"({_LABEL}\.)*(?!0[xX]|[xX][nN]--)\d*[A-Za-z_-][\w-]*\.?"
 """A last label that looks like a number makes an address. Punycode would have to decode."""
 _PORT = r"(:([1-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?"
-_SPECIAL = "(file|ftp|https?|wss?):"
-_UNESCAPED = r"\w.~!$&()*+,:/?#%=;@\[\]-"
+SPECIAL_SCHEME = "(file|ftp|https?|wss?):"
+URL_UNESCAPED = r"\w.~!$&()*+,:/?#%=;@\[\]-"
 """What stays one character in a URL's path, query and fragment."""
 _LONGEST_ESCAPE = len("%F0%9F%90%88")
 
 
 def url(core: Any) -> str:
     """URLs by the WHATWG's rules."""
-    tail = rf"['|^{{}}\u00a1-\u{{10ffff}}{_UNESCAPED}]*"
+    tail = rf"['|^{{}}\u00a1-\u{{10ffff}}{URL_UNESCAPED}]*"
     user = r"[\w.~!$&()*+%-]+"
     login = f"(({user}|({user})?:{user})@)?"
     place = rf"{login}({_DOMAIN}|{_IPV4}|\[{_IPV6}\]){_PORT}"
@@ -98,18 +98,18 @@ def url(core: Any) -> str:
         scheme = f"({'|'.join(name.replace('+', '[+]').replace('.', '[.]') for name in schemes)})"
     starts = [f"(?!file:){scheme}://{place}([/?#]{tail})?"]
     if core["type"] == "url":  # Other schemes take any name as a host.
-        starts.append(rf"(?!{_SPECIAL}){scheme}://{login}[\w.-]+{_PORT}([/?#]{tail})?")
+        starts.append(rf"(?!{SPECIAL_SCHEME}){scheme}://{login}[\w.-]+{_PORT}([/?#]{tail})?")
     if not core.get("host_required"):
-        starts.append(rf"((?=file:)|(?!{_SPECIAL})){scheme}:///{tail}")
+        starts.append(rf"((?=file:)|(?!{SPECIAL_SCHEME})){scheme}:///{tail}")
         takes_defaults = any(name.startswith("default_") for name in core)
         if core["type"] == "url" and not takes_defaults:
-            starts.append(rf"(?!{_SPECIAL}){scheme}:/?[\w+?]{tail}")
+            starts.append(rf"(?!{SPECIAL_SCHEME}){scheme}:/?[\w+?]{tail}")
     return "|".join(starts)
 
 
 def url_within(room: int, urls: str) -> str:
     """A URL's length is counted after escaping, so only a short one may need that."""
-    return f"(?=[{_UNESCAPED}]*$|[^]{{0,{room // _LONGEST_ESCAPE}}}$)({urls})"
+    return f"(?=[{URL_UNESCAPED}]*$|[^]{{0,{room // _LONGEST_ESCAPE}}}$)({urls})"
 
 
 def moment(format: str, zone: str | int | None, is_strict: bool) -> str:
@@ -138,7 +138,8 @@ def duration_bound(comparison: str, bound: timedelta) -> str:
         _sizes(side, size) if size >= zero else _sizes("ge" if side[0] == "g" else "lt", zero)
         for side, size in ((comparison, bound), (mirrored, -bound))
     )
-    return f"({positive})|-({negative})"
+    # Pydantic takes "-P0D" to be less than zero, though it reads it as zero.
+    return f"({positive})|-(?=.*[1-9])({negative})"
 
 
 def _sizes(comparison: str, bound: timedelta) -> str:

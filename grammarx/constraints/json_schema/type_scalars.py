@@ -96,12 +96,12 @@ def decimal(core: Core) -> Schema:
     digits, places = core.get("max_digits"), core.get("decimal_places")
     if digits is not None or places is not None:
         splits = range((digits or 0) + 1) if places is None else [places]
-        rules["anyOf"] = [_fixed_point(digits, each) for each in splits]
+        rules["anyOf"] = [fixed_point(digits, each) for each in splits]
     numeral = narrowed({"type": "number", **bounds(core)}, rules)
     return {"anyOf": [narrowed(_rounded(core), rules), quoted(numeral)]}
 
 
-def _fixed_point(digits: int | None, places: int) -> Schema:
+def fixed_point(digits: int | None, places: int) -> Schema:
     if digits is None:
         return {"multipleOf": Decimal(10) ** -places}
     bound = 10 ** max(digits - places, 0)

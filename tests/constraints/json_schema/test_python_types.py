@@ -108,6 +108,7 @@ def test_pydantic_accepts_a_usual_text_and_random_walks(annotation, usual):
         (Decimal, "99e308"),
         (Fraction, "99e308"),
         (STRIPPED, '" a"'),
+        (Annotated[dt.timedelta, Field(ge=dt.timedelta(0))], '"-PT0S"'),
         (pydantic.constr(pattern=r"^\s$"), r'"\ufeff"'),
         (pydantic.constr(pattern=r"^\D$"), '"५"'),
         (pydantic.constr(pattern=r"^\W$"), '"é"'),
@@ -125,7 +126,7 @@ def test_rare_texts_that_pydantic_refuses_are_left_out(annotation, text):
 def test_random_types_agree_with_pydantic_both_ways():
     outcomes = {seed: disagreement(seed) for seed in range(500)}
     faults = {seed: fault for seed, (fault, _) in outcomes.items() if fault}
-    assert {seed: fault for seed, fault in faults.items() if fault != NO_VERDICT} == {}
+    assert {seed: fault for seed, fault in faults.items() if fault not in NO_VERDICT} == {}
     assert sum(tried for _, tried in outcomes.values()) > 3000
 
 
@@ -133,6 +134,9 @@ def test_a_crash_inside_pydantic_gets_a_typed_error():
     early = Annotated[dt.time, pydantic.AfterValidator(lambda time: time), Field(lt=dt.time(9))]
     with pytest.raises(gx.NoValidOutputError, match="pydantic fails"):
         gx.JsonSchema(early | int)._value("1")
+    even = Annotated[Decimal, pydantic.BeforeValidator(lambda given: given), Field(multiple_of=2)]
+    with pytest.raises(gx.NoValidOutputError, match="pydantic fails"):
+        gx.JsonSchema(even | float)._value("1e300")
 
 
 def test_date_bounds_are_exact():
