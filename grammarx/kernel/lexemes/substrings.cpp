@@ -9,7 +9,7 @@
 namespace grammarx {
 namespace {
 
-constexpr uint32_t kNoState = ~uint32_t{0}, kNoEdge = ~uint32_t{0};
+constexpr uint32_t kNoState = ~uint32_t{0};
 constexpr uint16_t kMark = 256;
 
 size_t character_length(uint8_t lead) {
@@ -30,23 +30,24 @@ class SuffixAutomaton {
   struct State {
     uint32_t length;  // of the longest of them
     uint32_t link;    // the state of their longest suffix that ends at more places
-    uint32_t last_edge = kNoEdge;
+    uint32_t first_edge = 0;
+    uint16_t edge_count = 0;
     uint8_t occurrences = 0;  // counted up to 2
     bool ends_at_boundary = false;
   };
   struct Edge {
-    uint32_t target, previous;
+    uint32_t target;
     uint16_t symbol;
   };
 
   explicit SuffixAutomaton(size_t size) {
-    states.reserve(2 * size + 1), edges.reserve(3 * size);
+    states.reserve(2 * size + 1), edges.reserve(4 * size);
     states.push_back({0, kNoState});
   }
 
   void append(uint16_t symbol) {
     uint32_t added = uint32_t(states.size()), state = std::exchange(whole_, added);
-    states.push_back({states[state].length + 1, 0, kNoEdge, 1});
+    states.push_back({states[state].length + 1, 0, 0, 0, 1});
     Edge* edge = nullptr;
     for (; state != kNoState && !(edge = find(state, symbol)); state = states[state].link) {
       add_edge(state, symbol, added);
@@ -76,29 +77,47 @@ class SuffixAutomaton {
 
   template <class Visit>
   void each_edge(uint32_t state, Visit visit) const {
-    for (uint32_t i = states[state].last_edge; i != kNoEdge; i = edges[i].previous) visit(edges[i]);
+    for (uint32_t i = 0; i < states[state].edge_count; ++i)
+      visit(edges[states[state].first_edge + i]);
   }
 
   std::vector<State> states;
+  // A state's edges lie together, in a block whose size is a power of two. In linked lists, each
+  // was a cache miss.
   std::vector<Edge> edges;
+  size_t edge_count = 0;  // without the gaps
 
  private:
   Edge* find(uint32_t state, uint16_t symbol) {
-    uint32_t i = states[state].last_edge;
-    while (i != kNoEdge && edges[i].symbol != symbol) i = edges[i].previous;
-    return i == kNoEdge ? nullptr : &edges[i];
+    Edge *edge = edges.data() + states[state].first_edge, *end = edge + states[state].edge_count;
+    while (edge != end && edge->symbol != symbol) ++edge;
+    return edge == end ? nullptr : edge;
   }
 
   void add_edge(uint32_t state, uint16_t symbol, uint32_t target) {
-    edges.push_back(
-        {target, std::exchange(states[state].last_edge, uint32_t(edges.size())), symbol});
+    State& from = states[state];
+    bool is_full = (from.edge_count & (from.edge_count - 1)) == 0;
+    if (is_full) from.first_edge = copy_edges(from, from.edge_count + 1);
+    edges[from.first_edge + from.edge_count++] = {target, symbol};
+    ++edge_count;
+  }
+
+  // Gives the start of a new block with room for `count` edges, which holds those of `state`.
+  uint32_t copy_edges(const State& state, size_t count) {
+    size_t start = edges.size(), size = 1;
+    while (size < count) size *= 2;
+    edges.resize(start + size);
+    std::copy_n(edges.begin() + state.first_edge, state.edge_count, edges.begin() + start);
+    return uint32_t(start);
   }
 
   // The shorter substrings of `next` now end at one more place, so they get a state of their own.
   uint32_t split(uint32_t state, uint16_t symbol, uint32_t next) {
     uint32_t shorter = uint32_t(states.size());
-    states.push_back({states[state].length + 1, std::exchange(states[next].link, shorter)});
-    each_edge(next, [&](Edge edge) { add_edge(shorter, edge.symbol, edge.target); });
+    uint16_t count = states[next].edge_count;
+    states.push_back({states[state].length + 1, std::exchange(states[next].link, shorter),
+                      copy_edges(states[next], count), count});
+    edge_count += count;
     for (; state != kNoState; state = states[state].link) {
       Edge* edge = find(state, symbol);
       if (edge->target != next) break;
@@ -139,13 +158,13 @@ struct Opening {
 // The DFA's state 0 is the start. Then come the suffix automaton's other states under their own
 // numbers, and last the states inside a first character.
 Dfa substrings(std::string_view text, const CodePoints& joining, bool unique) {
-  constexpr size_t kLongest = size_t{1} << 30;  // so that edges can be numbered in 32 bits
-  if (text.size() > kLongest) throw BadInput("the text is longer than 1 GiB");
+  constexpr size_t kLongest = size_t{1} << 28;  // so that edges can be numbered in 32 bits
+  if (text.size() > kLongest) throw BadInput("the text is longer than 256 MiB");
   SuffixAutomaton automaton = marked_automaton(text, joining);
   size_t count = automaton.states.size();
   std::vector<Dfa::Move> moves;
   std::vector<uint32_t> ends, accepting;
-  moves.reserve(automaton.edges.size()), ends.reserve(count);
+  moves.reserve(automaton.edge_count), ends.reserve(count);
 
   std::vector<Opening> openings;
   auto add_opening = [&](Opening opening) {
