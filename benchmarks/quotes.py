@@ -1,6 +1,7 @@
 """How good quoted answers are, beside the free model's on the same prompt.
 
-    python benchmarks/quotes.py [--data DIR] [--model NAME] [--first N] [--no-example] [--show]
+    python benchmarks/quotes.py [--data DIR] [--model NAME] [--first N] [--skip N]
+                                [--no-example] [--show]
 
 DIR holds accuracy/quotes.jsonl: questions whose answer is a piece of a passage. The score is
 SQuAD's word F1. Both runs read the same tokens: the free model gets the sentence with which `Model`
@@ -64,13 +65,14 @@ def main():
     parser.add_argument("--data", type=Path, default=os.environ.get("GRAMMARX_DATA"))
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--first", type=int, help="only the first N questions")
+    parser.add_argument("--skip", type=int, help="leave out the first N questions")
     parser.add_argument("--no-example", action="store_true", help="show no worked example")
     parser.add_argument("--show", action="store_true", help="print each answer")
     options = parser.parse_args()
     if options.data is None:
         parser.error("give --data, or set GRAMMARX_DATA")
     lines = (options.data / "accuracy" / "quotes.jsonl").read_text(encoding="utf-8").splitlines()
-    cases = list(map(json.loads, lines[: options.first]))
+    cases = list(map(json.loads, lines[options.skip : options.first]))
     llm = gx.Model(options.model, dtype=torch.float32)
     warnings.simplefilter("ignore", gx.BudgetWarning)
     texts = []

@@ -25,8 +25,8 @@ from grammarx.decoding.output import Step
 from grammarx.decoding.reads import Policy
 from grammarx.decoding.values import Span, departure, scalars
 
-_WIDTH = 4  # Hypotheses in a pass. Dates need three: the day, the month or the year may come first.
-_MAX_TOKENS = 24  # In one value: a date and time at a token a digit. A stream lags by no more.
+WIDTH = 4  # Hypotheses in a pass. Dates need three: the day, the month or the year may come first.
+MAX_TOKENS = 24  # In one value: a date and time at a token a digit. A stream lags by no more.
 _CLOSE = math.log(10)  # A runner-up is followed while it has a tenth of the greedy probability.
 _MOST_OF_ASCII = 90  # Where this many characters may follow, the text is free.
 
@@ -63,7 +63,7 @@ class Repairer:
             if self._is_overruled(start, best):
                 best = self._best(start, greedy, [best, *(yield from self._search(start, best))])
             if best.tokens != greedy.tokens:
-                best = _marked(best, greedy, overruled)
+                best = marked(best, greedy, overruled)
         self._is_whole = False
         for span in scalars(best.data, self._scan_from):
             self._scan_from = span.start
@@ -78,10 +78,10 @@ class Repairer:
                 (parent, step)
                 for parent in live
                 if not self._is_finished(start, parent) or parent is start
-                for step in self._offers(parent, _WIDTH if _takes_a_digit(parent) else 1)
+                for step in self._offers(parent, WIDTH if _takes_a_digit(parent) else 1)
             ]
             floor = _logprob(moves[0]) - _CLOSE
-            moves[1:] = _likeliest(moves[1:], floor, _WIDTH - 1)
+            moves[1:] = likeliest(moves[1:], floor, WIDTH - 1)
             live = [decoder.extended(*move) for move in moves]
             if self._value(start, live[0]) is None and not _is_only_space(start, live[0]):
                 return live[:1]
@@ -95,11 +95,11 @@ class Repairer:
         live, finished, floor = [start], [], to_beat.logprob
         while live:
             # A digit may stand in for a refused comma here, so that 54,000 does not end as 54.
-            moves = [(one, step) for one in live for step in self._offers(one, _WIDTH, b",")]
-            children = [decoder.extended(*move) for move in _likeliest(moves, floor, 2 * _WIDTH)]
+            moves = [(one, step) for one in live for step in self._offers(one, WIDTH, b",")]
+            children = [decoder.extended(*move) for move in likeliest(moves, floor, 2 * WIDTH)]
             children = [child for child in children if self._is_alike(start, child, to_beat)]
             live = []
-            for child in (yield from decoder.read(children[:_WIDTH])):
+            for child in (yield from decoder.read(children[:WIDTH])):
                 if self._is_finished(start, child):
                     finished.append(child)
                     floor = max(floor, self._best(start, to_beat, finished).logprob)
@@ -150,7 +150,7 @@ class Repairer:
 
     def _is_hopeless(self, start: Hypothesis, later: Hypothesis) -> bool:
         """Whether an unfinished value is not to be searched after all."""
-        is_long = len(later.tokens) - len(start.tokens) >= _MAX_TOKENS
+        is_long = len(later.tokens) - len(start.tokens) >= MAX_TOKENS
         return is_long or _is_free(later) or self._decoder.options.is_late
 
     def _is_alike(self, start: Hypothesis, one: Hypothesis, other: Hypothesis) -> bool:
@@ -196,7 +196,7 @@ def _logprob(move: tuple[Hypothesis, Step]) -> float:
     return move[0].logprob + move[1].logprob
 
 
-def _likeliest(
+def likeliest(
     moves: Sequence[tuple[Hypothesis, Step]], floor: float, count: int
 ) -> list[tuple[Hypothesis, Step]]:
     above = (move for move in moves if _logprob(move) > floor)
@@ -221,7 +221,7 @@ def _takes_a_digit(hypothesis: Hypothesis) -> bool:
     return _next_bytes(hypothesis).isdigit()
 
 
-def _marked(repaired: Hypothesis, greedy: Hypothesis, overruled: bool) -> Hypothesis:
+def marked(repaired: Hypothesis, greedy: Hypothesis, overruled: bool) -> Hypothesis:
     """Note what was replaced. A token that led only to a refusal counts as refused itself."""
     at = next(at for at, token in enumerate(repaired.tokens) if token != greedy.tokens[at])
     step = repaired.steps[at]._replace(replaces=greedy.tokens[at:])

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from grammarx.constraints.quote import Quote
 from grammarx.decoding.endings import closed_in_time, first_unsettled
 from grammarx.decoding.hypothesis import Decoder, Hypothesis
 from grammarx.decoding.output import Output
+from grammarx.decoding.quotes import likeliest_quote
 from grammarx.decoding.reads import Policy, Settled
 from grammarx.decoding.repair import Repairer
 
@@ -15,9 +17,12 @@ from grammarx.decoding.repair import Repairer
 def sample(decoder: Decoder, settled: Callable[[str], Settled] = Settled) -> Policy[Output]:
     """`settled` is given the text that is final, each time that it has grown."""
     options, run = decoder.options, decoder.run
-    repairer = Repairer(decoder) if options.repairs and decoder.task.matcher else None
     held_from = first_unsettled(decoder.task, options)
-    current = decoder.start()
+    if options.repairs and isinstance(decoder.task.constraint, Quote):
+        repairer, current = None, (yield from likeliest_quote(decoder))
+    else:
+        repairer = Repairer(decoder) if options.repairs and decoder.task.matcher else None
+        current = decoder.start()
     while not current.ended:
         [current] = yield from decoder.read([current])
         if options.is_late:
