@@ -93,6 +93,7 @@ class Repairer:
         """Beam search. A token only lowers a probability, so it ends once no beam can win."""
         decoder = self._decoder
         live, finished, floor = [start], [], to_beat.logprob
+        meant = self._too_short(start, to_beat)
         while live:
             # A digit may stand in for a refused comma here, so that 54,000 does not end as 54.
             moves = [(one, step) for one in live for step in self._offers(one, WIDTH, b",")]
@@ -100,12 +101,33 @@ class Repairer:
             children = [child for child in children if self._is_alike(start, child, to_beat)]
             live = []
             for child in (yield from decoder.read(children[:WIDTH])):
-                if self._is_finished(start, child):
+                if not self._is_finished(start, child):
+                    live += [] if self._is_hopeless(start, child) else [child]
+                elif self._keeps(start, child, meant):
                     finished.append(child)
                     floor = max(floor, self._best(start, to_beat, finished).logprob)
-                elif not self._is_hopeless(start, child):
-                    live.append(child)
         return finished
+
+    def _too_short(self, start: Hypothesis, later: Hypothesis) -> bytes:
+        """What the model wrote of a string, if all that it was first refused was to close it."""
+        value = self._value(start, later)
+        assert value is not None
+        for offset, step in reversed(list(self._placed(start, later))):
+            if step.refused is not None and offset > value.start:
+                written = later.data[value.start : offset]
+                closes = self._vocabulary.piece(step.refused).startswith(b'"')
+                return written[1:] if closes and written.startswith(b'"') else b""
+        return b""
+
+    def _keeps(self, start: Hypothesis, later: Hypothesis, meant: bytes) -> bool:
+        """Whether the value only adds to `meant`.
+
+        If "left" is no unique quote, "turn left" mends it. Some other unique word does not.
+        """
+        value = self._value(start, later)
+        assert value is not None
+        rest = iter(later.data[value.start : value.end])
+        return all(byte in rest for byte in meant)
 
     def _offers(self, parent: Hypothesis, count: int, joiner: bytes | None = None) -> list[Step]:
         """Where the model wants to end a word or number, it ends if it can, but for a `joiner`.

@@ -70,6 +70,13 @@ def test_a_date_is_not_traded_for_null():
     assert llm.generate("The", datetime.date | None).value == datetime.date(2024, 3, 14)
 
 
+def test_a_string_that_was_only_too_short_is_not_traded_for_another():
+    source = "left or right, turn left"
+    old_text = gx.JsonSchema({"type": "string"}, fields={"": gx.Quote(source, unique=True)})
+    llm = speller({'"left"': 0.9, '"right"': 0.09, '"turn left"': 0.01})
+    assert llm.generate("The", old_text).value == "turn left"
+
+
 def test_a_space_that_announced_a_refused_value_is_taken_back():
     llm = speller({"[1, 2]": 0.9, "[1, true]": 0.1}, words=["true"])
     result = llm.generate("The", tuple[int, bool])
