@@ -4,7 +4,8 @@
 
 Edit tools usually fail because the model misquotes the file, or quotes something that occurs twice.
 Under `Quote(unique=True)` it can do neither. The change is shown as a diff, and is saved only with
---write. Whether it is the right change is still up to the model.
+--write. Whether it is the right change is still up to the model. The small default
+one can swap a few words that occur once; give it a larger one for more.
 """
 
 import argparse
@@ -36,7 +37,7 @@ def edited(llm: gx.Model, text: str, request: str, max_new_tokens: int = 96) -> 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("file", nargs="?", type=Path, default=SAMPLE)
-    parser.add_argument("request", nargs="?", default='Replace "left" with "port".')
+    parser.add_argument("request", nargs="?", default='Replace "pick up" with "grab".')
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--write", action="store_true", help="save the change")
     options = parser.parse_args()

@@ -19,30 +19,35 @@ LEASE = (
     "due on the first day of each month. The tenant pays a deposit of 1900 euros on signing. "
     "Either side may end the lease with 3 months of notice. Pets are not allowed."
 )
-MARGIN = 20
 
 
-def extract(llm: gx.Model, document: str) -> dict[str, tuple[int, int]]:
-    """For each fact, its start and end in the document."""
+def extract(llm: gx.Model, document: str) -> dict[str, tuple[int, int, int]]:
+    """For each fact, its value, and the start and end of its evidence in the document."""
     # Without a bound, a small model may go on copying.
-    quote = gx.Quote(document, max_length=30)
+    piece = gx.Quote(document, max_length=80)
+
+    class Fact(BaseModel):
+        value: int
+        quote: Annotated[str, piece]
 
     class Terms(BaseModel):
-        monthly_rent: Annotated[str, quote]
-        deposit: Annotated[str, quote]
-        notice_period: Annotated[str, quote]
+        monthly_rent: Fact
+        deposit: Fact
+        months_of_notice: Fact
 
-    prompt = f"{document}\n\nGive the monthly rent, the deposit and the notice period as JSON."
-    fields = llm.generate(prompt, Terms, max_new_tokens=64).fields
-    return {name: span for name in Terms.model_fields if (span := fields[f"/{name}"].source_span)}
-
-
-def in_context(document: str, start: int, end: int) -> str:
-    before, after = document[max(start - MARGIN, 0) : start], document[end : end + MARGIN]
-    return f"...{before}[{document[start:end]}]{after}..."
+    prompt = (
+        f"{document}\n\nGive the monthly rent, the deposit and the notice period as JSON. "
+        "For each, quote the few words that state it."
+    )
+    result = llm.generate(prompt, Terms, max_new_tokens=160)
+    return {
+        name: (fact.value, *span)
+        for name, fact in result.value
+        if (span := result.fields[f"/{name}/quote"].source_span)
+    }
 
 
 if __name__ == "__main__":
     model = gx.Model(*sys.argv[1:2])
-    for name, (start, end) in extract(model, LEASE).items():
-        write(f"{name} at {start}-{end}: {in_context(LEASE, start, end)}")
+    for name, (value, start, end) in extract(model, LEASE).items():
+        write(f'{name} = {value}, from {start}-{end}: "{LEASE[start:end]}"')

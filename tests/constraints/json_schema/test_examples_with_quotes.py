@@ -5,9 +5,9 @@ from helpers.data import ROOT
 
 def test_evidence_has_its_place_in_the_document(smollm2):
     example = runpy.run_path(str(ROOT / "examples" / "evidence.py"))
-    spans = example["extract"](smollm2, example["LEASE"])
-    assert list(spans) == ["monthly_rent", "deposit", "notice_period"]
-    assert all(0 <= start < end <= start + 30 for start, end in spans.values())
+    facts = example["extract"](smollm2, example["LEASE"])
+    assert list(facts) == ["monthly_rent", "deposit", "months_of_notice"]
+    assert all(0 <= start < end <= start + 80 for _, start, end in facts.values())
 
 
 def test_an_edit_changes_one_place(smollm2):
