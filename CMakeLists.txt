@@ -26,6 +26,11 @@ if(NOT MSVC)
   if(has_popcnt)
     target_compile_options(_kernel PRIVATE -mpopcnt)
   endif()
+  # The work meter is thread-local. By default, a shared library finds it through a full call.
+  check_cxx_compiler_flag("-mtls-dialect=gnu2 -Werror" has_tls_descriptors)
+  if(has_tls_descriptors)
+    target_compile_options(_kernel PRIVATE -mtls-dialect=gnu2)
+  endif()
 endif()
 
 if(GRAMMARX_SANITIZE)
