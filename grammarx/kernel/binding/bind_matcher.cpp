@@ -224,7 +224,11 @@ void bind_automaton(nb::module_& module) {
                std::shared_ptr<Engine> engine = self.automaton->engine();
                EngineUse use(*self.automaton, *engine);
                uint64_t most = self.automaton->max_work;
-               if (for_summaries) rehearse(engine->session, std::min(for_summaries, most));
+               if (for_summaries && engine->session.summaries) {
+                 rehearse(engine->session, std::min(for_summaries, most));
+               } else if (for_summaries) {
+                 rehearse_first_mask(*engine, std::min(for_summaries, most));
+               }
                if (for_masks) rehearse_masks(*engine, std::min(for_masks, most));
              });
            })

@@ -29,6 +29,13 @@ bool is_likely(Term* term, uint8_t byte) {
 
 }  // namespace
 
+void rehearse_first_mask(Engine& engine, uint64_t units) try {
+  Work::Limit limit(units);
+  engine.masks.prepare(*engine.session.start, true);
+} catch (const LimitPassed&) {
+  // What was finished stays in the memos.
+}
+
 // Breadth first, byte by byte, since a token may end anywhere.
 void rehearse_masks(Engine& engine, uint64_t units) try {
   Work::Limit limit(units);

@@ -12,5 +12,8 @@ namespace grammarx {
 
 // Stops after about `units` of work, or when it has been everywhere. The caller holds the lock.
 void rehearse_masks(Engine& engine, uint64_t units);
+// Only the start, whose mask every sequence needs. In a large grammar it builds most of the
+// completion table, which would otherwise hold up a step of the whole batch.
+void rehearse_first_mask(Engine& engine, uint64_t units);
 
 }  // namespace grammarx

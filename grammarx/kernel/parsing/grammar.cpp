@@ -61,8 +61,9 @@ Machines::Machines(const Grammar& grammar, RuleId root, Terms& lexemes, Arena& m
     guesses_texts |= machines_[rule]->text_decides;
     if (!plain) guarded.push_back(rule);
   }
-  ends_released = ends_with_release(root, uses);
-  releases_early = releases > size_t{ends_released};
+  size_t last_releases = releases_at_end(root, uses);
+  ends_released = last_releases > 0;
+  releases_early = releases > last_releases;
   spread_guards(std::move(guarded), users);
   settle_costs(reached, users);
 }
@@ -93,16 +94,24 @@ void Machines::settle_costs(const std::vector<RuleId>& reached, const Users& use
   }
 }
 
-// Follows the last symbols from the root, while each rule has one alternative and no other user.
-bool Machines::ends_with_release(RuleId rule, const std::vector<uint32_t>& uses) const {
+// Goes back from the root's last symbol, while each rule has one alternative and no other user. A
+// Lark grammar under an `&` ends with two: its own, and that of the side.
+size_t Machines::releases_at_end(RuleId rule, const std::vector<uint32_t>& uses) const {
+  auto is_release = [](const Symbol& symbol) {
+    auto* lexeme = std::get_if<Expr::Ref>(&symbol);
+    return lexeme && (*lexeme)->op == Op::kRelease;
+  };
+  size_t count = 0;
   for (uint32_t expected_uses = 0; uses[rule] == expected_uses; expected_uses = 1) {
     auto* choice = dynamic_cast<const Alternatives*>(grammar_.rules[rule].get());
-    if (!choice || choice->alternatives.size() != 1 || choice->alternatives[0].empty()) break;
-    const Symbol& last = choice->alternatives[0].back();
-    if (auto* lexeme = std::get_if<Expr::Ref>(&last)) return (*lexeme)->op == Op::kRelease;
-    rule = std::get<RuleId>(last);
+    if (!choice || choice->alternatives.size() != 1) break;
+    const auto& symbols = choice->alternatives[0];
+    auto before = std::find_if_not(symbols.rbegin(), symbols.rend(), is_release);
+    count += before - symbols.rbegin();
+    if (before == symbols.rend() || !std::holds_alternative<RuleId>(*before)) break;
+    rule = std::get<RuleId>(*before);
   }
-  return false;
+  return count;
 }
 
 RuleId Machines::rule_of(const Machine* machine) const {

@@ -78,7 +78,7 @@ class Machines {
 
   void spread_guards(std::vector<RuleId> guarded, const Users& users);
   void settle_costs(const std::vector<RuleId>& reached, const Users& users);
-  bool ends_with_release(RuleId root, const std::vector<uint32_t>& uses) const;
+  size_t releases_at_end(RuleId root, const std::vector<uint32_t>& uses) const;
 
   const Grammar& grammar_;
   std::vector<std::unique_ptr<Machine>> machines_;

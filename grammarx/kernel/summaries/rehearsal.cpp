@@ -120,7 +120,6 @@ class Rehearsal {
 }  // namespace
 
 void rehearse(Session& session, uint64_t units) try {
-  if (!session.summaries) return;
   Work::Limit limit(4 * units);  // for the start alone
   Rehearsal(session).run(units);
 } catch (const LimitPassed&) {

@@ -12,8 +12,8 @@
 
 namespace grammarx {
 
-// Stops after about `units` of work, or sooner once new states are cheap. It does nothing unless
-// the session has summaries. The caller holds the engine's lock.
+// Stops after about `units` of work, or sooner once new states are cheap. The session must have
+// summaries. The caller holds the engine's lock.
 void rehearse(Session& session, uint64_t units);
 
 }  // namespace grammarx

@@ -5,7 +5,7 @@
 namespace grammarx {
 namespace {
 
-Counter tables_built("tables");
+Counter tables_built("tables"), nodes_in_cuts("cut_nodes");
 
 // A term that takes this letter mostly takes any, since few fixed texts hold it.
 constexpr uint8_t kRareLetter = 'z';
@@ -246,6 +246,7 @@ const Cut* Tables::cut_of(Span<NodeId> nodes) {
   work.spend(nodes.size / 8);
   auto equal = [&](const Cut& known) { return known.nodes == nodes; };
   return cuts_.intern(nodes.hash(), equal, [&] {
+    nodes_in_cuts.add(nodes.size);
     Cut cut{terms.arena.copy(nodes), {}, 0};
     for (NodeId id : nodes) {
       const TokenTrie::Node& node = tokens->nodes[id];
