@@ -96,6 +96,17 @@ def test_masks_equal_the_reference_while_many_entries_are_missing(schema, side):
         assert is_valid(schema, text), text
 
 
+def test_a_token_that_ends_a_key_is_judged_with_that_key_taken():
+    # The ban rules out the usual spare key, and the next one is the key that the token writes.
+    schema = {"minProperties": 3, "propertyNames": {"pattern": "^[ab]{1,3}$"}, "type": "object"}
+    vocabulary = vocabulary_of(*'{}":,ab0', "ab", '":0', 'a":0,"')
+    automaton = gx.compile(gx.JsonSchema(schema) & gx.Avoid("b"), vocabulary)
+    tokens = vocabulary.split(b'{"ba":0,"a":0,"a')
+    for spare in range(4, 9):
+        matcher = automaton.matcher(len(tokens) + spare).after(tokens)
+        assert allowed(matcher) == reference_allowed(matcher)
+
+
 def most_work_in_a_step(matcher, tokens):
     most = 0
     for token in tokens:
@@ -151,7 +162,18 @@ def test_no_step_of_a_large_grammar_takes_much_work_in_a_small_budget(name, text
     vocabulary, encode = llama3()
     automaton = gx.compile(gx.load(name) & side if side else gx.load(name), vocabulary)
     tokens = encode(text)
-    assert most_work_in_a_step(automaton.matcher(len(tokens) + 1), tokens) < 1_000_000
+    assert most_work_in_a_step(automaton.matcher(len(tokens) + 1), tokens) < 500_000
+
+
+@pytest.mark.usefixtures("usual_caches")
+def test_a_comment_that_may_end_the_text_is_cheap_under_a_ban():
+    vocabulary, encode = llama3()
+    grammar = gx.Lark('start: "x"\n%ignore /#[^\\n]*/\n%ignore "\\n"', parser="lalr")
+    automaton = gx.compile(grammar & gx.Avoid(BANNED), vocabulary)
+    matcher = automaton.matcher().after(encode("x# a"))
+    with counting() as done:
+        allowed(matcher)
+    assert done["cut_nodes"] < 10_000
 
 
 @pytest.mark.parametrize(

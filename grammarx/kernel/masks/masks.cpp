@@ -6,6 +6,7 @@
 #include "summaries/summaries.h"
 #include "support/check.h"
 #include "support/counters.h"
+#include "support/words.h"
 
 namespace grammarx {
 namespace {
@@ -148,13 +149,30 @@ void Masks::visit(const Visit& at) {
   Tables& tables = *session_.tables;
   bool exact = filter_ != nullptr;
   Table& table = tables.table(config.term, at.cut, session_.follow(row), exact);
-  take_inside(config.term, table, row);
+  if (at.after_unknown_text && may_reuse_text(config.term, table, row)) {
+    try_singly(table.inside);
+  } else {
+    take_inside(config.term, table, row);
+  }
   Span<NodeId> blocked = config.excluded ? set_aside(at, table, row) : Span<NodeId>();
   for (Crossing crossing : table.crossings) {
     if (const Cut* cut = tables.without(crossing.cut, blocked)) {
       reach(crossing.guard, row, cut, at.after_unknown_text || config.excluded);
     }
   }
+}
+
+// Whether an ending could make up the very key that these tokens have just written. A side may
+// reject any number of the usual spare keys, so no short list has those that it could take.
+bool Masks::may_reuse_text(Term* lexeme, const Table& table, Row* row) {
+  if (!is_watched(session_.terms, lexeme)) return false;
+  auto is_assumed = [&](Span<Exit> exits) { return session_.costs.bound(exits, row) == kHuge; };
+  return std::any_of(table.exit_bounds.begin(), table.exit_bounds.end(), is_assumed);
+}
+
+void Masks::try_singly(const TokenSet& set) {
+  if (!set.dense) return void(singles_.insert(singles_.end(), set.items.begin(), set.items.end()));
+  each_bit(set.items, [&](TokenId token) { singles_.push_back(token); });
 }
 
 void Masks::try_all_singly(const Visit& at) {
@@ -200,7 +218,7 @@ void Masks::follow_text(const Visit& at) {
     } else if (group.tokens.dense) {
       return try_all_singly(at);
     } else {
-      singles_.insert(singles_.end(), group.tokens.items.begin(), group.tokens.items.end());
+      try_singly(group.tokens);
     }
   }
   for (Crossing crossing : table.crossings) {

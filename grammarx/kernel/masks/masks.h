@@ -52,6 +52,8 @@ class Masks {
   void take_inside(Term* lexeme, Table& table, Row* row);
   void follow_text(const Visit& at);
   bool allows(const Config& config);
+  bool may_reuse_text(Term* lexeme, const Table& table, Row* row);
+  void try_singly(const TokenSet& set);
   void try_all_singly(const Visit& at);
   void try_crossings_singly(Span<NodeId> ends, Row* row);
   Span<NodeId> set_aside(const Visit& at, const Table& table, Row* row);

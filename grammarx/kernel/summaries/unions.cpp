@@ -60,11 +60,8 @@ void Unions::subtract(const std::vector<Tokens>& parts, const TokenSet& dense,
   if (parts.empty()) return;
   write(parts);
   work.spend(words_.size() / 64);
-  for (size_t i = 0; i < words_.size(); ++i) {
-    for (uint32_t rest = words_[i] & ~dense.items[i]; rest; rest &= rest - 1) {
-      out.push_back(TokenId(32 * i + lowest_bit(rest)));
-    }
-  }
+  for (size_t i = 0; i < words_.size(); ++i) words_[i] &= ~dense.items[i];
+  each_bit(words_, [&](TokenId token) { out.push_back(token); });
 }
 
 // Into `words_`.

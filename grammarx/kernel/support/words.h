@@ -1,6 +1,7 @@
 // Loops over the words of a mask, with the widest vector instructions that the processor has.
 #pragma once
 
+#include "support/byte_set.h"
 #include "support/span.h"
 
 // The loader picks among the versions.
@@ -25,5 +26,13 @@ void unite_words(uint32_t* mask, const uint32_t* other, size_t words);
 void flip_words(uint32_t* mask, const uint32_t* other, size_t words);
 // As `hash_bytes`, but several times as fast on a whole mask.
 uint64_t hash_words(const uint32_t* mask, size_t words);
+
+template <class Visit>
+void each_bit(Span<uint32_t> mask, Visit visit) {
+  for (size_t i = 0; i < mask.size; ++i) {
+    for (uint32_t rest = mask[i]; rest; rest &= rest - 1)
+      visit(uint32_t(32 * i + lowest_bit(rest)));
+  }
+}
 
 }  // namespace grammarx
