@@ -17,7 +17,9 @@ namespace grammarx {
 
 class Counter {
  public:
-  static constexpr size_t kMost = 48;  // only sizes the arrays; raise it when it is reached
+  // Raise it when it is reached. glibc has a fast path for a library with under 512 bytes of
+  // thread-local data, and these counts are most of ours.
+  static constexpr size_t kMost = 32;
   using Counts = std::array<uint64_t, kMost>;
 
   // `name` must be a string literal that no other counter has.

@@ -101,8 +101,8 @@ class Tables::Walk {
   using ByHead = std::array<T, TokenTrie::kWideHead + 1>;
 
   static Buffers& spare() {
-    thread_local Buffers buffers;
-    return buffers;
+    thread_local auto buffers = std::make_unique<Buffers>();  // on the heap; see `Counter::kMost`
+    return *buffers;
   }
 
   // Slices pay only where most letters are allowed; a narrower term soon runs out of trie.
