@@ -203,7 +203,9 @@ Matcher::Successor Matcher::successor(TokenId token) {
   Configs& configs = engine_->scratch;
   session.step_token(*head_->state, token, true, configs);
   if (configs.empty()) return {nullptr, false};
-  State* merged = session.state(configs);
+  // Most tokens of a string or a comment change nothing.
+  bool stays = Span<Config>(configs) == head_->state->configs;
+  State* merged = stays ? head_->state : session.state(configs);
   if (merged->bound <= room()) return {merged, true};
   // Masks judge configs one by one, and a merged row may have another plan than its parts.
   auto fits = [&](const Config& config) { return engine_->plans.fits(config, room()); };

@@ -83,8 +83,11 @@ Config Session::derive(const Config& config, uint8_t byte) {
 
 Row* Session::row_after(const Config& config) {
   if (!config.excluded) return config.row;
-  std::string text = spell(config.text);
-  return parser.record(config.row, &text);
+  // The tokens `"`, `",` and `"]` all end the same text.
+  return recorded_.memo({config.row, config.text}, [&] {
+    std::string text = spell(config.text);
+    return parser.record(config.row, &text);
+  });
 }
 
 void Session::step(Configs& configs, std::string_view text, bool merge) {
@@ -221,7 +224,7 @@ std::string Session::describe(const State& state) {
 
 size_t Session::bytes_used() const {
   return arena.bytes() + parser.bytes_used() + costs.bytes_used() + states_.bytes() +
-         texts_.bytes() + (summaries ? summaries->bytes_used() : 0);
+         texts_.bytes() + recorded_.bytes() + (summaries ? summaries->bytes_used() : 0);
 }
 
 }  // namespace grammarx

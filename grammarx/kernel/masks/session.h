@@ -99,6 +99,10 @@ class Session {
     Term* guard;
     Row* row;
   };
+  struct Recording {
+    Row* row;
+    const Text* text;
+  };
   Config first_config(RuleId root);
   Span<Option> options(Row* row, int byte);
   Cost quick_bound(const Config& config);
@@ -111,6 +115,7 @@ class Session {
 
   Interner<State> states_;
   Map<Text, const Text*> texts_;
+  Map<Recording, Row*> recorded_;
   Map<Row*, bool> releasing_;
   // Scratch.
   Configs moved_;
