@@ -65,26 +65,6 @@ ByteSet Fronts::passing(Crossing member) {
   });
 }
 
-// Merges neighbours, and then neighbouring pairs, and so on.
-const Cut* Fronts::joined(const std::vector<Span<NodeId>>& parts) {
-  std::vector<size_t> starts{0};
-  nodes_.clear();
-  for (Span<NodeId> part : parts) {
-    nodes_.insert(nodes_.end(), part.begin(), part.end());
-    starts.push_back(nodes_.size());
-  }
-  nodes_joined += nodes_.size();
-  work.spend(nodes_.size() / 4);
-  auto at = [&](size_t part) { return nodes_.begin() + starts[std::min(part, parts.size())]; };
-  for (size_t width = 1; width < parts.size(); width *= 2) {
-    for (size_t i = 0; i + width < parts.size(); i += 2 * width) {
-      std::inplace_merge(at(i), at(i + width), at(i + 2 * width));
-    }
-  }
-  nodes_.erase(std::unique(nodes_.begin(), nodes_.end()), nodes_.end());
-  return tables_.cut_of(nodes_);
-}
-
 // Leaves the members sorted. The root is never joined, since its tables are the dearest.
 void Fronts::join_cuts(std::vector<Crossing>& members) {
   work.spend(members.size());
@@ -98,15 +78,17 @@ void Fronts::join_cuts(std::vector<Crossing>& members) {
              (each.cut->weight <= kLightCut || end - first > kMostApart);
     };
     bool joins = std::count_if(&members[first], members.data() + end, is_joined) > 1;
-    parts_.clear();
+    nodes_.clear();
     for (size_t i = first; i < end; ++i) {
       if (joins && is_joined(members[i])) {
-        parts_.push_back(members[i].cut->nodes);
+        nodes_.insert(nodes_.end(), members[i].cut->nodes.begin(), members[i].cut->nodes.end());
       } else {
         members[kept++] = members[i];
       }
     }
-    if (joins) members[kept++] = {guard, joined(parts_)};
+    nodes_joined += nodes_.size();
+    work.spend(nodes_.size() / 8);
+    if (joins) members[kept++] = {guard, tables_.cut_of_any(nodes_)};
   }
   if (kept == members.size()) return;
   members.resize(kept);

@@ -40,7 +40,6 @@ class Fronts {
     const Front* front;
   };
   ByteSet passing(Crossing member);
-  const Cut* joined(const std::vector<Span<NodeId>>& parts);
   void join_cuts(std::vector<Crossing>& members);
 
   Tables& tables_;
@@ -50,7 +49,6 @@ class Fronts {
   Map<Crossing, const ByteSet*> passing_;
   // Scratch.
   std::vector<Crossing> members_;
-  std::vector<Span<NodeId>> parts_;
   std::vector<NodeId> nodes_;
 };
 

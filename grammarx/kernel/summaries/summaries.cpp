@@ -17,8 +17,9 @@ constexpr size_t kDeepestSummary = 1000;
 constexpr size_t kMostAtOnce = 20'000;
 
 // An ambiguous loop over single letters joins most of the trie's nodes, again and again. The
-// general walk is better at that. Other grammars join some thousands of nodes for a mask.
-constexpr size_t kMostJoined = 100'000;
+// general walk is better at that. Most grammars join some thousands of nodes for a mask, and one
+// whose keywords may run into each other, as those of SQL++ may, a few hundred thousand.
+constexpr size_t kMostJoined = 400'000;
 
 // A loop of lexemes that match nothing would go round for ever. Few summaries have this many
 // rounds, so the others are spared the check for that.
@@ -136,7 +137,7 @@ std::optional<Summaries::Mask> Summaries::mask(Span<Config> configs, bool needs_
 
 // Whether states like this one have been left to the general walk. If many have, all are.
 bool Summaries::is_too_large(Span<Config> configs) {
-  constexpr size_t kMostGivenUp = 16;  // each wastes some 10 ms
+  constexpr size_t kMostGivenUp = 6;  // each wastes some 20 ms
   return !too_large_.empty() &&
          (too_large_.size() >= kMostGivenUp ||
           std::count(too_large_.begin(), too_large_.end(), likeness(configs)));

@@ -92,18 +92,22 @@ bool Tables::ends_inside_words(Term* term) {
 
 // One for each guard.
 Span<Crossing> Tables::crossings(Walk& walk) {
-  std::vector<Walk::Place>& places = walk.found.crossed;
-  std::sort(places.begin(), places.end(), [](Walk::Place a, Walk::Place b) {
-    return a.term != b.term ? comes_before(a.term, b.term) : a.node < b.node;
-  });
-  std::vector<Crossing> result;
-  std::vector<NodeId> nodes;
-  for (size_t i = 0; i < places.size(); ++i) {
-    if (nodes.empty() || nodes.back() != places[i].node) nodes.push_back(places[i].node);
-    if (i + 1 < places.size() && places[i + 1].term == places[i].term) continue;
-    result.push_back({places[i].term, cut_of(nodes)});
-    nodes.clear();
+  std::vector<std::pair<Term*, std::vector<NodeId>>> by_guard;
+  Map<Term*, size_t> index;
+  size_t at = 0;  // neighbours mostly have the same guard
+  for (auto [node, guard] : walk.found.crossed) {
+    if (by_guard.empty() || by_guard[at].first != guard) {
+      // The first guard is left out of the index, as most tables have no other.
+      bool is_first = by_guard.empty() || by_guard[0].first == guard;
+      at = is_first ? 0 : index.memo(guard, [&] { return by_guard.size(); });
+      if (at == by_guard.size()) by_guard.push_back({guard, {}});
+    }
+    by_guard[at].second.push_back(node);
   }
+  std::vector<Crossing> result;
+  for (auto& [guard, nodes] : by_guard) result.push_back({guard, cut_of_any(nodes)});
+  std::sort(result.begin(), result.end(),
+            [](Crossing a, Crossing b) { return comes_before(a.guard, b.guard); });
   return terms.arena.copy(result);
 }
 
@@ -245,7 +249,9 @@ const Cut* Tables::cut_of(Span<NodeId> nodes) {
   GRAMMARX_ASSERT(std::is_sorted(nodes.begin(), nodes.end()));
   work.spend(nodes.size / 8);
   auto equal = [&](const Cut& known) { return known.nodes == nodes; };
-  return cuts_.intern(nodes.hash(), equal, [&] {
+  constexpr size_t kLong = 256;  // from here on, the hash for masks is quicker
+  uint64_t hash = nodes.size < kLong ? nodes.hash() : hash_words(nodes.data, nodes.size);
+  return cuts_.intern(hash, equal, [&] {
     nodes_in_cuts.add(nodes.size);
     Cut cut{terms.arena.copy(nodes), {}, 0};
     for (NodeId id : nodes) {
@@ -257,6 +263,20 @@ const Cut* Tables::cut_of(Span<NodeId> nodes) {
     }
     return terms.arena.make(cut);
   });
+}
+
+const Cut* Tables::cut_of_any(std::vector<NodeId>& nodes) {
+  // Past this many, a pass over one bit for each node of the trie is quicker than sorting.
+  constexpr size_t kMostSorted = 512;
+  if (nodes.size() <= kMostSorted) {
+    sort_unique(nodes);
+    return cut_of(nodes);
+  }
+  std::vector<uint32_t> bits(*std::max_element(nodes.begin(), nodes.end()) / 32 + 1);
+  set_bits(bits.data(), nodes);
+  nodes.clear();
+  each_bit(bits, [&](NodeId node) { nodes.push_back(node); });
+  return cut_of(nodes);
 }
 
 TokenSet Tables::set_of(const std::vector<TokenId>& ids) {

@@ -92,6 +92,8 @@ class Tables {
   const Cut* unite(const Cut* left, const Cut* right);
   // The cut of these nodes, which are sorted.
   const Cut* cut_of(Span<NodeId> nodes);
+  // The same for nodes in any order, and perhaps repeated. It sorts them.
+  const Cut* cut_of_any(std::vector<NodeId>& nodes);
   // The one dense set with these words.
   TokenSet intern(const std::vector<uint32_t>& mask);
   // A set of these tokens, dense or not, whichever is quicker to write out.
