@@ -14,6 +14,10 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS grammarx/kernel/*.cpp)
+# A cold step crosses many small files, and inlining across them saves about 5%.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT has_lto)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ${has_lto})
 nanobind_add_module(_kernel NOMINSIZE FREE_THREADED NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(_kernel PRIVATE grammarx/kernel)
 target_link_libraries(_kernel PRIVATE Threads::Threads)
