@@ -61,18 +61,33 @@ def subtract(kept: CharSet, removed: CharSet) -> CharSet:
 
 
 def intersect(left: CharSet, right: CharSet) -> CharSet:
-    return subtract(left, invert(right))
+    shared = []
+    i = j = 0
+    while i < len(left) and j < len(right):
+        low, high = max(left[i][0], right[j][0]), min(left[i][1], right[j][1])
+        if low <= high:
+            shared.append((low, high))
+        if left[i][1] == high:
+            i += 1
+        else:
+            j += 1
+    return tuple(shared)
 
 
 def split_by_digit(values: CharSet, shift: int) -> dict[CharSet, list[int]]:
     """Group the leading digits (`value >> shift`) by the set of low bits that follows each."""
+    largest = (1 << shift) - 1
+    whole: list[int] = []  # any low bits follow these, and a range can span a thousand
     below: dict[int, list[tuple[int, int]]] = {}
     for low, high in values:
-        for digit in range(low >> shift, (high >> shift) + 1):
-            base = digit << shift
-            span = (max(low - base, 0), min(high - base, (1 << shift) - 1))
-            below.setdefault(digit, []).append(span)
-    groups: dict[CharSet, list[int]] = {}
+        first, last = low >> shift, high >> shift
+        if first == last:
+            below.setdefault(first, []).append((low & largest, high & largest))
+        else:
+            below.setdefault(first, []).append((low & largest, largest))
+            whole += range(first + 1, last)
+            below[last] = [(0, high & largest)]
+    groups: dict[CharSet, list[int]] = {((0, largest),): whole} if whole else {}
     for digit, spans in below.items():
         groups.setdefault(tuple(spans), []).append(digit)
     return groups
