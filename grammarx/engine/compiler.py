@@ -115,8 +115,8 @@ def _build(constraint: Lowerable, vocabulary: Vocabulary | None, limits: Limits)
     else:
         tokens, cache_bytes = vocabulary._tokens, limits.cache_bytes
     automaton = Automaton(target.grammar, root, tokens, vocabulary, limits.max_work, cache_bytes)
-    if target.rehearsal_work or target.mask_rehearsal_work:
-        automaton._rehearse(target.rehearsal_work, target.mask_rehearsal_work)
+    if target.rehearsal.for_summaries or target.rehearsal.for_masks:
+        automaton._rehearse(target.rehearsal.for_summaries, target.rehearsal.for_masks)
     banned = target.banned_words
     automaton.bans = Bans(banned, vocabulary) if banned and vocabulary is not None else None
     return automaton

@@ -83,8 +83,22 @@ NOTHING = either([])
 
 
 @dataclass
+class Rehearsal:
+    """The work that compiling may spend on masks ahead of time."""
+
+    for_summaries: int = 0
+    """For a context-free grammar (summaries/rehearsal.h)."""
+
+    for_masks: int = 0
+    """For a grammar that is mostly fixed text (masks/mask_rehearsal.h)."""
+
+
+@dataclass
 class Target:
-    """The grammar that a constraint adds its rules to, and what it may know while doing so."""
+    """The grammar that a constraint adds its rules to, and what it may know while doing so.
+
+    A combination lowers its parts into copies, so what they report goes into shared objects.
+    """
 
     limits: Limits
     vocabulary: Vocabulary | None
@@ -100,11 +114,7 @@ class Target:
     banned_words: set[BannedWords] = field(default_factory=set)
     """The bans that lowering has met so far."""
 
-    rehearsal_work: int = 0
-    """The work that compiling may spend on masks ahead of time (summaries/rehearsal.h)."""
-
-    mask_rehearsal_work: int = 0
-    """The same, for a grammar that is mostly fixed text (masks/mask_rehearsal.h)."""
+    rehearsal: Rehearsal = field(default_factory=Rehearsal)
 
     def rule(self, *alternatives: Sequence[Symbol]) -> int:
         """A new rule with these alternatives."""

@@ -166,6 +166,14 @@ def test_no_step_of_a_large_grammar_takes_much_work_in_a_small_budget(name, text
 
 
 @pytest.mark.usefixtures("usual_caches")
+def test_a_grammar_under_a_ban_makes_its_first_mask_as_it_compiles():
+    matcher = gx.compile(gx.load("sql") & gx.Avoid(BANNED), llama3()[0]).matcher()
+    with counting() as done:
+        assert allowed(matcher)
+    assert (done["known_masks"], done["masks"]) == (1, 0)
+
+
+@pytest.mark.usefixtures("usual_caches")
 def test_a_comment_that_may_end_the_text_is_cheap_under_a_ban():
     vocabulary, encode = llama3()
     grammar = gx.Lark('start: "x"\n%ignore /#[^\\n]*/\n%ignore "\\n"', parser="lalr")

@@ -35,7 +35,7 @@ def lower(analysis: Analysis, max_ignored: int | None, target: ir.Target) -> int
     if target.vocabulary is not None and target.vocabulary.size >= _LARGE_VOCABULARY:
         states = len(analysis.table.states) if analysis.table else 0
         work = _WORK_FOR_ANY + _WORK_PER_RULE * len(analysis.rules) + _WORK_PER_STATE * states
-        target.rehearsal_work += work
+        target.rehearsal.for_summaries += work
     return target.rule([*opening, *body, ir.release(0)])
 
 

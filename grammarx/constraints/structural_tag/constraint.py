@@ -76,7 +76,7 @@ class StructuralTag(Constraint):
 
     def _lower(self, target: ir.Target) -> int:
         if target.vocabulary is not None:
-            target.mask_rehearsal_work = _MOST_REHEARSAL_WORK
+            target.rehearsal.for_masks = _MOST_REHEARSAL_WORK
         return self._rules(target.limits).lower(target)
 
     def _for_generation(self) -> StructuralTag:
