@@ -140,17 +140,26 @@ const Grouping& Tables::grouping(Table& table, bool with_slices) {
   Map<Term*, size_t> index;
   std::vector<std::vector<TokenId>> members;
   std::vector<Group> groups;
-  auto take = [&](TokenId token, Term* end) {
-    size_t group = index.memo(end, [&] {
+  size_t last = 0;  // neighbouring tokens mostly end in the same state
+  auto members_of = [&](Term* end) -> std::vector<TokenId>& {
+    if (!groups.empty() && groups[last].end == end) return members[last];
+    last = index.memo(end, [&] {
       groups.push_back({end, {}});
       members.emplace_back();
       return groups.size() - 1;
     });
-    members[group].push_back(token);
+    return members[last];
   };
+  auto take = [&](TokenId token, Term* end) { members_of(end).push_back(token); };
   Grouping result{};
   Walk walk(*this, table.follow, true);
   walk.run(table.term, table.cut, with_slices, take);
+  for (auto [node, end] : walk.found.branches) {
+    Span<TokenId> below = tokens->tokens_below(node);
+    std::vector<TokenId>& group = members_of(end);
+    group.insert(group.end(), below.begin(), below.end());
+  }
+  walk.found.branches.clear();
   sort_unique(walk.found.slice_ends);
   result.in_slices = walk.taken();
   result.slice_ends = terms.arena.copy(walk.found.slice_ends);

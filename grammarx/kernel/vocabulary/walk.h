@@ -13,19 +13,22 @@ namespace grammarx {
 class Tables::Walk {
  public:
   struct Place {
+    // For `emplace_back`. Copying a place that was just written stalls the processor.
+    Place(NodeId at, Term* state) : node(at), term(state) {}
     NodeId node;
     Term* term;
   };
   // What a walk finds, and its scratch. A thread keeps one between walks, for the allocations.
   struct Buffers {
-    std::vector<Place> crossed;    // nodes where the lexeme can end, each with its guard
-    TermList ends;                 // the live states in which tokens end
-    std::vector<uint32_t> mask;    // the tokens taken in slices
-    std::vector<NodeId> branches;  // all the tokens below these were taken at once
-    TermList slice_ends;           // the states in which tokens of those two sorts may end
-    std::vector<TokenId> tokens;   // for the caller's `take`
+    std::vector<Place> crossed;   // nodes where the lexeme can end, each with its guard
+    TermList ends;                // the live states in which tokens end
+    std::vector<uint32_t> mask;   // the tokens taken in slices
+    TermList slice_ends;          // the states in which those may end
+    std::vector<Place> branches;  // all the tokens below such a node end in its state
+    std::vector<TokenId> tokens;  // for the caller's `take`
     std::vector<Place> stack;
     Map<Term*, bool> is_live;
+    std::array<Map<Term*, bool>, TokenTrie::kAsciiKinds> is_steady;
   };
 
   // A walk that `groups` tokens by their end states takes fewer of them in bulk.
@@ -45,18 +48,18 @@ class Tables::Walk {
     found.tokens.clear();
     found.stack.clear();
     found.is_live.clear();
+    for (auto& known : found.is_steady) known.clear();
   }
   ~Walk() { std::swap(found, spare()); }
   Walk(const Walk&) = delete;
 
-  // Calls `take(token, end state)` for each token that stays inside the lexeme. `with_slices`, it
-  // leaves out those that it can take in bulk.
+  // Calls `take(token, end state)` for each token that stays inside the lexeme, except those that
+  // it takes in bulk: in branches and, `with_slices`, in slices.
   template <class Take>
   void run(Term* term, const Cut* cut, bool with_slices, Take take) {
     // Slices are kept by first byte, so they serve the root and any child of it. Only the space is
     // worth it: half of all tokens start with one.
     NodeId space = tokens_.child(tokens_.root, ' ');
-    takes_branches_ = with_slices;
     for (NodeId node : cut->nodes) {
       bool at_root = node == tokens_.root;
       bool has_slices = with_slices && (at_root || node == space);
@@ -72,10 +75,10 @@ class Tables::Walk {
   // After `run`: the tokens that it took in bulk, and those in `found.tokens`.
   TokenSet taken() {
     size_t count = found.tokens.size();
-    for (NodeId node : found.branches) count += tokens_.nodes[node].weight;
+    for (Place branch : found.branches) count += tokens_.nodes[branch.node].weight;
     if (found.mask.empty() && !owner_.is_dense(count)) {
-      for (NodeId node : found.branches) {
-        Span<TokenId> below = tokens_.tokens_below(node);
+      for (Place branch : found.branches) {
+        Span<TokenId> below = tokens_.tokens_below(branch.node);
         found.tokens.insert(found.tokens.end(), below.begin(), below.end());
       }
       return owner_.set_of(found.tokens);
@@ -83,7 +86,9 @@ class Tables::Walk {
     work.spend(count / 64);
     found.mask.resize(tokens_.words);
     set_bits(found.mask.data(), found.tokens);
-    for (NodeId node : found.branches) set_bits(found.mask.data(), tokens_.tokens_below(node));
+    for (Place branch : found.branches) {
+      set_bits(found.mask.data(), tokens_.tokens_below(branch.node));
+    }
     return owner_.intern(found.mask);
   }
 
@@ -166,15 +171,15 @@ class Tables::Walk {
   }
 
   // Whether a token may end in `term`, which then counts as an end state.
-  bool can_end_token(Term* term) {
-    if (term == last_live_) return true;
-    bool is_live = found.is_live.memo(term, [&] {
+  bool can_end_token(Term* term) { return term == last_live_ || is_live(term); }
+  bool is_live(Term* term) {
+    bool has_exit = found.is_live.memo(term, [&] {
       if (likely_exits(terms_, owner_.at_token_end(term, follow_)).empty()) return false;
       found.ends.push_back(term);
       return true;
     });
-    if (is_live) last_live_ = term;
-    return is_live;
+    if (has_exit) last_live_ = term;
+    return has_exit;
   }
 
   // Whether some token below `node` gets past `guard`, or ends before the guard is decided. Most
@@ -195,23 +200,24 @@ class Tables::Walk {
   void note_crossing(NodeId id, Term* term) {
     if (follow_ != Follow::kNothing && term->nullable() &&
         (follow_ == Follow::kReleased || lets_pass(term->ends, tokens_.nodes[id]))) {
-      found.crossed.push_back({tokens_.in_whole_trie[id], term->ends});
+      found.crossed.emplace_back(tokens_.in_whole_trie[id], term->ends);
     }
   }
 
   // Whether every token below `node` ends in `term` itself, with no crossing on the way.
   bool takes_branch(const TokenTrie::Node& node, Term* term) {
     unsigned kind = node.kind_below;
-    if (kind == TokenTrie::kAsciiKinds || !takes_branches_) return false;
-    if (term == last_steady_[kind]) return true;
+    if (kind == TokenTrie::kAsciiKinds) return false;
+    return term == last_steady_[kind] || (term != last_unsteady_[kind] && is_steady(term, kind));
+  }
+  bool is_steady(Term* term, unsigned kind) {
     // Every kind has `e`, so this rules out most states at the cost of one transition.
-    if (term == last_unsteady_[kind] || terms_.derive(term, 'e') != term) return false;
-    CharacterStep step = owner_.step(term, kind, false);
-    bool is_steady =
-        step.all_alive && step.next.size == 1 && !can_cross(term, kind) && can_end_token(term);
-    (is_steady ? last_steady_ : last_unsteady_)[kind] = term;
-    if (is_steady) found.slice_ends.push_back(term);
-    return is_steady;
+    bool stays = terms_.derive(term, 'e') == term && found.is_steady[kind].memo(term, [&] {
+      CharacterStep step = owner_.step(term, kind, false);
+      return step.all_alive && step.next.size == 1 && !can_cross(term, kind) && can_end_token(term);
+    });
+    (stays ? last_steady_ : last_unsteady_)[kind] = term;
+    return stays;
   }
 
   template <class Take>
@@ -221,9 +227,9 @@ class Tables::Walk {
       tokens_.each_token(node, [&](TokenId token) { take(token, term); });
     }
     if (node.child_count == 0) return;
-    if (takes_branch(node, term)) return found.branches.push_back(id);
-    note_crossing(id, term);
-    if (!term->is(Term::kZeroWidth)) found.stack.push_back({id, term});
+    if (takes_branch(node, term)) return void(found.branches.emplace_back(id, term));
+    if (term->ends != terms_.dead) note_crossing(id, term);
+    if (!term->is(Term::kZeroWidth)) found.stack.emplace_back(id, term);
   }
 
   template <class Take>
@@ -349,7 +355,7 @@ class Tables::Walk {
   Terms& terms_;
   const TokenTrie& tokens_;
   Follow follow_;
-  bool groups_, takes_branches_ = false;
+  bool groups_;
   // Neighbouring tokens mostly end in the same state.
   Term* last_live_ = nullptr;
   std::array<Term*, TokenTrie::kAsciiKinds> last_steady_{}, last_unsteady_{};
