@@ -2,7 +2,7 @@
 
 import pytest
 import tokenizers_for_tests
-from oracle import allowed, reference_allowed
+from oracle import allowed, reference_allowed, vocabulary_of
 
 import grammarx as gx
 
@@ -36,3 +36,11 @@ def test_masks_equal_the_reference(name, constraint, text):
         assert free.accept(token)
         assert tight.accept(token)
     assert free.is_complete
+
+
+@pytest.mark.parametrize("longest", [65_535, 65_536])
+def test_a_wide_term_is_right_about_a_very_long_token(longest):
+    # Past the first size, the trie is not listed in preorder.
+    pieces = ["a ", "a b", "a b;", "a b;;", ";", "a " + "b" * (longest - 3) + ";", "a" * 99 + " ;b"]
+    matcher = gx.compile(gx.Regex("[^;]+;"), vocabulary_of(*pieces)).matcher()
+    assert allowed(matcher) == reference_allowed(matcher) == [0, 1, 2, 5]

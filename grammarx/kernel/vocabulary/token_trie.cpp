@@ -93,6 +93,7 @@ TokenTrie::TokenTrie(std::vector<std::string> token_texts, std::vector<TokenId> 
   for (const Node& node : nodes) node_bytes.push_back(node.byte);
   match_prefixes();
   find_kinds_below();
+  if (lists_nodes()) list_in_preorder();
   find_atoms(sorted);
 }
 
@@ -102,7 +103,7 @@ NodeId TokenTrie::build_trie(const std::vector<TokenId>& sorted) {
     size_t depth, begin, end;
   };
   NodeId top = NodeId(nodes.size());
-  nodes.push_back({0, kNone, 0, 0, 0, false, 0});
+  nodes.push_back({0, kNone, 0, 0, 0, 0});
   for (std::vector<Range> stack{{top, 0, 0, sorted.size()}}; !stack.empty();) {
     auto [node, depth, at, end] = stack.back();
     stack.pop_back();
@@ -111,7 +112,7 @@ NodeId TokenTrie::build_trie(const std::vector<TokenId>& sorted) {
       if (nodes[node].token == kNone) {
         nodes[node].token = sorted[at];
       } else {
-        nodes[node].has_twins = true;
+        has_twins_ = true;
         twins_[sorted[at - 1]] = sorted[at];
       }
     }
@@ -124,7 +125,7 @@ NodeId TokenTrie::build_trie(const std::vector<TokenId>& sorted) {
       char byte = texts[sorted[at]][depth];
       while (at < end && texts[sorted[at]][depth] == byte) ++at;
       stack.push_back({NodeId(nodes.size()), depth + 1, begin, at});
-      nodes.push_back({0, kNone, 0, 0, static_cast<uint8_t>(byte), false, 0});
+      nodes.push_back({0, kNone, 0, 0, static_cast<uint8_t>(byte), 0});
       ++nodes[node].child_count;
     }
   }
@@ -187,7 +188,32 @@ void TokenTrie::find_kinds_below() {
       kind = std::max<unsigned>(kind, child.kind_below);
       while (kind < kAsciiKinds && !sliced[kind].characters[0][0].has(child.byte)) ++kind;
     }
-    node.kind_below = kind;
+    node.kind_below = uint8_t(kind);
+  }
+}
+
+void TokenTrie::list_in_preorder() {
+  std::vector<uint32_t> descendants(nodes.size());
+  for (size_t id = nodes.size(); id-- > 0;) {
+    for (unsigned i = 0; i < nodes[id].child_count; ++i) {
+      descendants[id] += 1 + descendants[nodes[id].children + i];
+    }
+  }
+  preorder_.resize(nodes.size());
+  in_preorder_.assign(nodes.size(), kNone);
+  for (NodeId id = 0; id < nodes.size(); ++id) {
+    // A root keeps its number, since the rest of its trie follows it in both orders.
+    if (in_preorder_[id] == kNone) in_preorder_[id] = id;
+    const Node& node = nodes[id];
+    uint32_t place = in_preorder_[id];
+    uint16_t depth = preorder_[place].depth;
+    preorder_[place] = {id, node.token, descendants[id], depth, node.byte, node.kind_below};
+    ++place;
+    for (NodeId child = node.children; child < node.children + node.child_count; ++child) {
+      in_preorder_[child] = place;
+      preorder_[place].depth = uint16_t(depth + 1);
+      place += 1 + descendants[child];
+    }
   }
 }
 

@@ -37,8 +37,15 @@ class TokenTrie {
     uint32_t weight;  // how many tokens are below it
     uint16_t child_count;
     uint8_t byte;
-    uint8_t has_twins : 1;   // other tokens have the same text
-    uint8_t kind_below : 7;  // the first kind that has every byte below it, or kAsciiKinds
+    uint8_t kind_below;  // the first kind that has every byte below it, or kAsciiKinds
+  };
+  // A node again, in preorder: its descendants follow it.
+  struct Listed {
+    NodeId node;
+    TokenId token;
+    uint32_t descendants;
+    uint16_t depth;
+    uint8_t byte, kind_below;
   };
 
   // A character, as the set of each of its bytes.
@@ -75,13 +82,24 @@ class TokenTrie {
   // Calls `visit(token)` for the tokens that end exactly at `node`.
   template <class Visit>
   void each_token(const Node& node, Visit visit) const {
-    if (node.token == kNone) return;
-    visit(node.token);
-    if (!node.has_twins) return;
-    for (TokenId twin = twins_[node.token]; twin != kNone; twin = twins_[twin]) visit(twin);
+    if (node.token != kNone) each_twin(node.token, visit);
+  }
+  // The same for a node's `token`: it and the others with its text.
+  template <class Visit>
+  void each_twin(TokenId token, Visit visit) const {
+    visit(token);
+    if (!has_twins_) return;
+    for (TokenId twin = twins_[token]; twin != kNone; twin = twins_[twin]) visit(twin);
   }
   Span<TokenId> tokens_below(NodeId node) const {
     return {in_order_.data() + first_below_[node], nodes[node].weight};
+  }
+  // False only if some token is too long for `Listed::depth`.
+  bool lists_nodes() const { return longest <= UINT16_MAX; }
+  // In preorder, if the trie `lists_nodes`.
+  Span<Listed> nodes_below(NodeId node) const {
+    const Listed* top = &preorder_[in_preorder_[node]];
+    return {top + 1, top->descendants};
   }
   // Appends the tokens at and below `node`.
   void collect(NodeId node, std::vector<TokenId>& out) const;
@@ -111,12 +129,16 @@ class TokenTrie {
   NodeId build_trie(const std::vector<TokenId>& sorted);
   void match_prefixes();
   void find_kinds_below();
+  void list_in_preorder();
   void build_slices(const std::vector<TokenId>& sorted);
   void find_atoms(const std::vector<TokenId>& sorted);
 
+  bool has_twins_ = false;
   std::vector<TokenId> twins_;         // for each token, the next with the same text, or kNone
   std::vector<TokenId> in_order_;      // each trie's tokens, sorted by text
   std::vector<uint32_t> first_below_;  // for each node, its place in `in_order_`
+  std::vector<Listed> preorder_;
+  std::vector<uint32_t> in_preorder_;  // for each node, its place in `preorder_`
 };
 
 }  // namespace grammarx

@@ -27,6 +27,7 @@ class Tables::Walk {
     std::vector<Place> branches;  // all the tokens below such a node end in its state
     std::vector<TokenId> tokens;  // for the caller's `take`
     std::vector<Place> stack;
+    TermList path;  // for `scan`: the state at each depth
     Map<Term*, bool> is_live;
     std::array<Map<Term*, bool>, TokenTrie::kAsciiKinds> is_steady;
   };
@@ -171,14 +172,15 @@ class Tables::Walk {
   }
 
   // Whether a token may end in `term`, which then counts as an end state.
-  bool can_end_token(Term* term) { return term == last_live_ || is_live(term); }
+  bool can_end_token(Term* term) { return recently_live(term) == term || is_live(term); }
+  Term*& recently_live(Term* term) { return live_[term->id % live_.size()]; }
   bool is_live(Term* term) {
     bool has_exit = found.is_live.memo(term, [&] {
       if (likely_exits(terms_, owner_.at_token_end(term, follow_)).empty()) return false;
       found.ends.push_back(term);
       return true;
     });
-    if (has_exit) last_live_ = term;
+    if (has_exit) recently_live(term) = term;
     return has_exit;
   }
 
@@ -204,9 +206,9 @@ class Tables::Walk {
     }
   }
 
-  // Whether every token below `node` ends in `term` itself, with no crossing on the way.
-  bool takes_branch(const TokenTrie::Node& node, Term* term) {
-    unsigned kind = node.kind_below;
+  // Whether every token below a node ends in `term` itself, with no crossing on the way. `kind` is
+  // the node's `kind_below`.
+  bool takes_branch(unsigned kind, Term* term) {
     if (kind == TokenTrie::kAsciiKinds) return false;
     return term == last_steady_[kind] || (term != last_unsteady_[kind] && is_steady(term, kind));
   }
@@ -227,7 +229,7 @@ class Tables::Walk {
       tokens_.each_token(node, [&](TokenId token) { take(token, term); });
     }
     if (node.child_count == 0) return;
-    if (takes_branch(node, term)) return void(found.branches.emplace_back(id, term));
+    if (takes_branch(node.kind_below, term)) return void(found.branches.emplace_back(id, term));
     if (term->ends != terms_.dead) note_crossing(id, term);
     if (!term->is(Term::kZeroWidth)) found.stack.emplace_back(id, term);
   }
@@ -235,6 +237,11 @@ class Tables::Walk {
   template <class Take>
   void children(NodeId id, Term* term, Take& take, unsigned lowest = 0) {
     const TokenTrie::Node& node = tokens_.nodes[id];
+    // A term with fewer first bytes, such as one for hexadecimal digits, dies at most nodes.
+    constexpr unsigned kFewestToScan = 24;
+    if (term->first.size() >= kFewestToScan && lowest == 0 && tokens_.lists_nodes()) {
+      return scan(tokens_.nodes_below(id), term, take);
+    }
     auto enter = [&](NodeId child, uint8_t byte) {
       Term* next = byte < lowest ? terms_.dead : terms_.derive(term, byte);
       if (next != terms_.dead) arrive(child, next, take);
@@ -248,6 +255,50 @@ class Tables::Walk {
     }
     for (NodeId child = node.children, end = child + node.child_count; child < end; ++child) {
       if (uint8_t byte = tokens_.node_bytes[child]; term->first.has(byte)) enter(child, byte);
+    }
+  }
+
+  // Walks all of a subtree, for a term that takes most of its nodes. The processor cannot predict a
+  // trie's shape, so this goes straight through a list, and judges the tokens in a second loop.
+  template <class Take>
+  void scan(Span<TokenTrie::Listed> below, Term* term, Take& take) {
+    constexpr size_t kNodesPerUnit = 16, kNodesPerRound = 256;
+    constexpr uint32_t kSmallBranch = 2;  // nodes; it is walked as quickly as it is taken
+    if (below.empty()) return;
+    found.path.resize(tokens_.longest + 1);
+    Term** path = found.path.data();
+    Term* const dead = terms_.dead;
+    path[below[0].depth - 1] = term;
+    std::array<TokenId, kNodesPerRound> tokens;
+    std::array<Term*, kNodesPerRound> ends;
+    for (const TokenTrie::Listed* at = below.begin(); at < below.end();) {
+      size_t count = 0, visited = 0;
+      for (; visited < kNodesPerRound && at < below.end(); ++visited, ++at) {
+        Term* before = path[at->depth - 1];
+        Term* next = terms_.derive(before, at->byte);
+        if (next == dead) {
+          at += at->descendants;
+          continue;
+        }
+        path[at->depth] = next;
+        tokens[count] = at->token;
+        ends[count] = next;
+        count += at->token != kNone;
+        // `&` makes one branch of three, each of which is unpredictable by itself.
+        bool may_be_steady = (next == before) & (at->descendants > kSmallBranch) &
+                             (at->kind_below < TokenTrie::kAsciiKinds);
+        if (may_be_steady && takes_branch(at->kind_below, next)) {
+          found.branches.emplace_back(at->node, next);
+          at += at->descendants;
+        } else if (next->ends != dead && at->descendants > 0) {
+          note_crossing(at->node, next);
+        }
+      }
+      work.spend(1 + visited / kNodesPerUnit);
+      for (size_t i = 0; i < count; ++i) {
+        if (!can_end_token(ends[i])) continue;
+        tokens_.each_twin(tokens[i], [&](TokenId token) { take(token, ends[i]); });
+      }
     }
   }
 
@@ -271,48 +322,7 @@ class Tables::Walk {
     unsigned length;  // 0 if it is not that simple
     bool has_one_more;
   };
-  RunLimit run_limit(Term* term, unsigned kind) {
-    // Each state costs a few dozen derivatives, so past this many it is quicker to walk.
-    constexpr size_t kMostStates = 96;
-    TermList states{term}, next, ends;
-    size_t before_last = 0;  // the `ends` of all but the longest run
-    unsigned taken = 0;      // lengths
-    while (true) {
-      size_t live = 0;
-      bool all_alive = true;
-      next.clear();
-      for (Term* state : states) {
-        if (can_cross(state, kind)) return {};
-        live += can_end_token(state);
-        CharacterStep step = owner_.step(state, kind, false);
-        all_alive &= step.all_alive;
-        next.insert(next.end(), step.next.begin(), step.next.end());
-      }
-      sort_unique(next);
-      // A state that is not live leads to no live one. A bounded `/* */` has such states at its
-      // end. That need not hold where the search for exits is partial, or only whole tokens may
-      // follow.
-      if (live == 0 && !terms_.tracks_spelling() && !is_watched(terms_, term)) break;
-      if (live < states.size()) return {};
-      before_last = ends.size();
-      ends.insert(ends.end(), states.begin(), states.end());
-      ++taken;
-      if (next.empty()) break;
-      if (!all_alive || next.size() > kMostStates) return {};
-      if (next == states) taken = TokenTrie::kLongestRun + 1, before_last = ends.size();
-      if (taken > TokenTrie::kLongestRun) break;
-      states.swap(next);
-    }
-    // The longer runs are not inside, so their crossings may be needed.
-    if (follow_ == Follow::kUnlessInside && taken <= TokenTrie::kLongestRun) return {};
-    // A run that uses up a bound often fares worse than the rest, as in a bounded comment that has
-    // no room left for its newline.
-    bool splits = groups_ && before_last < ends.size();
-    if (splits && taken == 1) return {};
-    if (splits) ends.resize(before_last);
-    found.slice_ends.insert(found.slice_ends.end(), ends.begin(), ends.end());
-    return {taken - splits, splits};
-  }
+  RunLimit run_limit(Term* term, unsigned kind);
 
   // Whether the lexeme may end in `term` when a character of this kind comes next.
   bool can_cross(Term* term, unsigned kind) {
@@ -323,41 +333,15 @@ class Tables::Walk {
 
   // Adds, for each head, the tokens whose run is shorter than its entry in `lengths`. It starts
   // from a ready-made mask for one common length, and corrects the heads that differ.
-  void take_slices(const TokenTrie::Kind& kind, const ByHead<unsigned>& lengths) {
-    auto corrections = [&](unsigned common, unsigned head) {
-      const TokenTrie::Slice& slice = kind.by_head[head];
-      auto [from, to] = std::minmax(slice.below[common], slice.below[lengths[head]]);
-      return Span(slice.tokens.data() + from, to - from);
-    };
-    unsigned longest = *std::max_element(lengths.begin(), lengths.end());
-    if (longest == 0) return;
-    auto is_ready_made = [&](unsigned common, unsigned head) {
-      return head == ' ' && corrections(common, head).size == kind.by_head[head].tokens.size();
-    };
-    size_t from_nothing = 0, from_longest = 0;
-    for (unsigned head = 0; head <= TokenTrie::kWideHead; ++head) {
-      if (!is_ready_made(0, head)) from_nothing += corrections(0, head).size;
-      if (!is_ready_made(longest, head)) from_longest += corrections(longest, head).size;
-    }
-    unsigned common = from_longest < from_nothing ? longest : 0;
-    uint32_t* mask = found.mask.data();
-    if (common > 0) unite_words(mask, kind.below[common].data(), tokens_.words);
-    for (unsigned head = 0; head <= TokenTrie::kWideHead; ++head) {
-      if (is_ready_made(common, head)) {
-        flip_words(mask, kind.after_space.data(), tokens_.words);
-        continue;
-      }
-      for (TokenId token : corrections(common, head)) mask[token / 32] ^= 1u << token % 32;
-    }
-  }
+  void take_slices(const TokenTrie::Kind& kind, const ByHead<unsigned>& lengths);
 
   Tables& owner_;
   Terms& terms_;
   const TokenTrie& tokens_;
   Follow follow_;
   bool groups_;
-  // Neighbouring tokens mostly end in the same state.
-  Term* last_live_ = nullptr;
+  // Small caches in front of the maps in `found`. A counted repeat has a state for each depth.
+  std::array<Term*, 64> live_{};
   std::array<Term*, TokenTrie::kAsciiKinds> last_steady_{}, last_unsteady_{};
 };
 
