@@ -287,9 +287,8 @@ def as_key(leaf: Core) -> Core | None:
         return None
     validator = SchemaValidator(core_schema.dict_schema(leaf))
     keys = [to_json(value).decode() for value in listed_values(leaf)]
-    keys += [
-        str(value) for value in listed_values(leaf) if type(value) is bool
-    ]  # As a union dumps it.
+    # A union dumps a bool as Python writes it.
+    keys += [str(value) for value in listed_values(leaf) if type(value) is bool]
     keys = [key if key.startswith('"') else to_json(key).decode() for key in keys]
     readable = [key for key in keys if _passes(validator.validate_json, f"{{{key}: 0}}")]
     return {"type": "literal", "expected": list(map(from_json, readable))} if readable else None
