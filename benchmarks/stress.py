@@ -8,6 +8,7 @@ valid text has a budget of its own tokens and that many more.
 """
 
 import argparse
+import ctypes
 import functools
 import json
 import multiprocessing
@@ -247,6 +248,9 @@ def measure(job, argument):
 
 
 def main(chosen):
+    # A small job would fit in memory that the vocabulary's set-up has freed, and seem to take none.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
     lines = ["| size | full | a tenth, s | MB | full, s | MB |", "|---|--:|--:|--:|--:|--:|"]
     print(*lines, sep="\n")
     for name, (job, size) in SIZES.items():
