@@ -9,10 +9,10 @@ from typing import Annotated
 from typer import Exit, Option
 
 from grammarx.authoring.mismatch import first_mismatch
-from grammarx.cli import source as shared
 from grammarx.cli.excerpt import excerpt
+from grammarx.cli.options import with_groups
 from grammarx.cli.output import write
-from grammarx.cli.source import Source, check_length, open_source
+from grammarx.cli.source import FileArgument, Source, SourceOptions, check_length, open_source
 from grammarx.constraints.files import read_text
 from grammarx.constraints.places import line_and_column
 from grammarx.display import visible
@@ -21,35 +21,22 @@ from grammarx.errors import InvalidInputError
 _LONGEST_QUOTE = 2000
 
 
+@with_groups
 def check(
-    file: shared.FileArgument = None,
+    file: FileArgument = None,
     text: Annotated[
         str | None, Option("--text", metavar="TEXT", help="Check this text against FILE.")
     ] = None,
     input_file: Annotated[
         Path | None, Option("--input", metavar="FILE", help="Check the text in this file.")
     ] = None,
-    regex: shared.PatternOption = None,
-    start: shared.StartOption = None,
-    parser: shared.ParserOption = None,
-    lexer: shared.LexerOption = None,
-    indenter: shared.IndenterOption = False,
-    exclude: shared.ExcludeOption = None,
-    dialect: shared.DialectOption = None,
+    *,
+    reading: SourceOptions,
 ) -> None:
     """Find faults in a grammar, schema or pattern, or where a text breaks it."""
     if text is not None and input_file is not None:
         raise InvalidInputError("--text and --input cannot be combined; give one of them")
-    source = open_source(
-        file,
-        regex,
-        indenter,
-        start=start,
-        parser=parser,
-        lexer=lexer,
-        exclude=exclude,
-        dialect=dialect,
-    )
+    source = open_source(file, reading)
     if input_file is not None:
         _check_file(source, input_file)
     elif text is not None:

@@ -10,10 +10,9 @@ from typing import Annotated
 from typer import Option
 
 from grammarx.authoring.sampling import samples
-from grammarx.cli import source as shared
-from grammarx.cli.options import SeedOption
+from grammarx.cli.options import SeedOption, with_groups
 from grammarx.cli.output import write
-from grammarx.cli.source import check_length, open_source
+from grammarx.cli.source import FileArgument, SourceOptions, check_length, open_source
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.lark import Lark
 from grammarx.constraints.queries import with_max_ignored
@@ -29,8 +28,9 @@ def _without_comments(constraint: Constraint) -> Automaton | None:
     return None if automaton.is_empty else automaton
 
 
+@with_groups
 def sample(
-    file: shared.FileArgument = None,
+    file: FileArgument = None,
     count: Annotated[int, Option("-n", "--count", min=1, metavar="N", help="How many texts.")] = 5,
     length: Annotated[
         int, Option("--length", min=0, metavar="N", help="Bytes to spend beyond the shortest text.")
@@ -39,25 +39,11 @@ def sample(
         bool, Option("--json", help="Print each text as a JSON string on one line.")
     ] = False,
     seed: SeedOption = None,
-    regex: shared.PatternOption = None,
-    start: shared.StartOption = None,
-    parser: shared.ParserOption = None,
-    lexer: shared.LexerOption = None,
-    indenter: shared.IndenterOption = False,
-    exclude: shared.ExcludeOption = None,
-    dialect: shared.DialectOption = None,
+    *,
+    reading: SourceOptions,
 ) -> None:
     """Print random valid texts, with no model."""
-    source = open_source(
-        file,
-        regex,
-        indenter,
-        start=start,
-        parser=parser,
-        lexer=lexer,
-        exclude=exclude,
-        dialect=dialect,
-    )
+    source = open_source(file, reading)
     automaton = _without_comments(source.constraint) or source.automaton()
     check_length(automaton)
     texts = list(islice(samples(source.constraint, automaton, Random(seed), length), count))

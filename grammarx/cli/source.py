@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from grammarx.cli.excerpt import excerpt
+from grammarx.cli.options import option
 from grammarx.constraints.base import Constraint
 from grammarx.constraints.files import read_text
 from grammarx.constraints.loading import load, python_indenter, read_pattern, resolve
@@ -30,33 +31,42 @@ FileArgument = Annotated[
     str | None,
     Argument(metavar="FILE", help="A .lark, .gbnf, .json or .regex file, or a bundled grammar."),
 ]
-PatternOption = Annotated[
-    str | None, Option("--regex", metavar="PATTERN", help="A regular expression in place of FILE.")
-]
-StartOption = Annotated[
-    str | None, Option("--start", metavar="RULE", help="The start rule of a grammar.")
-]
-ParserOption = Annotated[
-    str | None, Option("--parser", metavar="NAME", help="Lark's parser: earley or lalr.")
-]
-LexerOption = Annotated[
-    str | None, Option("--lexer", metavar="NAME", help="Lark's lexer, such as basic.")
-]
-IndenterOption = Annotated[
-    bool, Option("--indenter", help="Read indentation with Lark's PythonIndenter.")
-]
-ExcludeOption = Annotated[
-    list[str] | None,
-    Option("--exclude", metavar="TERMINAL", help="Leave this terminal out. May be repeated."),
-]
-DialectOption = Annotated[
-    str | None,
-    Option(
-        "--dialect",
-        metavar="NAME",
-        help="llguidance for a Lark grammar, xgrammar for GBNF, rust or ecma for a pattern.",
-    ),
-]
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    """How to read FILE, or the pattern in its place."""
+
+    regex: Annotated[
+        str | None, option("--regex", "PATTERN", "A regular expression in place of FILE.")
+    ] = None
+    start: Annotated[str | None, option("--start", "RULE", "The start rule of a grammar.")] = None
+    parser: Annotated[str | None, option("--parser", "NAME", "Lark's parser: earley or lalr.")] = (
+        None
+    )
+    lexer: Annotated[str | None, option("--lexer", "NAME", "Lark's lexer, such as basic.")] = None
+    indenter: Annotated[
+        bool, option("--indenter", None, "Read indentation with Lark's PythonIndenter.")
+    ] = False
+    exclude: Annotated[
+        list[str] | None,
+        option("--exclude", "TERMINAL", "Leave this terminal out. May be repeated."),
+    ] = None
+    dialect: Annotated[
+        str | None,
+        option(
+            "--dialect",
+            "NAME",
+            "llguidance for a Lark grammar, xgrammar for GBNF, rust or ecma for a pattern.",
+        ),
+    ] = None
+
+    def for_load(self) -> dict[str, Any]:
+        """Those of `load`'s options that were given."""
+        names = ("start", "parser", "lexer", "exclude", "dialect")
+        options = {name: getattr(self, name) for name in names}
+        options["postlex"] = python_indenter() if self.indenter else None
+        return {name: value for name, value in options.items() if value}
 
 
 @contextmanager
@@ -97,10 +107,8 @@ def check_length(automaton: Automaton) -> None:
         )
 
 
-def open_source(file: str | None, regex: str | None, indenter: bool, **options: Any) -> Source:
-    """`options` are those of `load`, and None where the user gave none."""
-    options["postlex"] = python_indenter() if indenter else None
-    given = {name: value for name, value in options.items() if value}
+def open_source(file: str | None, options: SourceOptions) -> Source:
+    regex, given = options.regex, options.for_load()
     if file is not None and regex is None:
         path, _ = resolve(file)
         text = read_pattern(path) if path.suffix.lower() == ".regex" else read_text(path)
