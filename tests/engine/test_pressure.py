@@ -9,7 +9,7 @@ import re
 import pytest
 from helpers.counters import counting
 from helpers.schema_oracle import is_valid
-from helpers.walks import BANNED, feed, smallest_budget, walk
+from helpers.walks import BANNED, feed, mask_for, smallest_budget, walk
 from mixed_constraints import CONSTRAINTS, awkward_vocabulary
 from oracle import BYTES, allowed, random_walk, reference_allowed, vocabulary_of
 from tokenizers_for_tests import llama3
@@ -331,3 +331,42 @@ def test_a_slice_of_the_soak(make, banning):
         assert done.text is not None
         assert constraint.matches(done.text), done.text
         assert not done.overruns
+
+
+def overlapping_keys(letters):
+    """Each subset of the letters makes a class of keys, with its own values."""
+    patterns = {letter: {"not": {"const": place}} for place, letter in enumerate(letters)}
+    schema = {"type": "object", "patternProperties": patterns, "required": [letters]}
+    return gx.JsonSchema(schema | {"additionalProperties": {"type": "null"}})
+
+
+@pytest.mark.parametrize("spare", [None, 0, 4, 9])
+@pytest.mark.parametrize("banning", [False, True])
+def test_key_classes_that_share_a_walk_give_exact_masks(banning, spare):
+    rng = random.Random(spare or 0)
+    pieces = {"".join(rng.choices('abcx":,0}', k=rng.randint(2, 5))) for _ in range(300)}
+    vocabulary = vocabulary_of(*PIECES._texts[:-1], *sorted(pieces), '{"')
+    constraint = overlapping_keys("abc")
+    automaton = gx.compile(constraint & gx.Avoid("ab") if banning else constraint, vocabulary)
+    budget = None if spare is None else smallest_budget(automaton) + spare
+    with counting() as done:
+        for _ in range(5):
+            matcher = automaton.matcher(budget)
+            assert matcher.accept(vocabulary.size - 2)
+            for _ in range(12):
+                tokens = allowed(matcher)
+                assert tokens == reference_allowed(matcher)
+                assert matcher.accept(rng.choice(tokens))
+                if matcher.is_finished:
+                    break
+    assert done["joint_walks"] > 0
+
+
+def test_32_key_classes_walk_a_real_vocabulary_once():
+    vocabulary, encode = llama3()
+    matcher = gx.compile(overlapping_keys("nopqr"), vocabulary).matcher(12)
+    assert all(map(matcher.accept, encode('{"')))
+    with counting() as done:
+        matcher.fill_bitmask(mask_for(vocabulary), 0)
+    assert done["joint_walks"] == 1
+    assert done["work"] < 500_000  # a walk for each class takes 1,500,000

@@ -80,6 +80,7 @@ Recipe Masks::build(const State& state, Filter* filter, bool with_eos, Arena& me
   worst_ = 0;
   reached_.clear(), places_.clear(), visited_.clear();
   sets_.clear(), singles_.clear(), on_.clear(), off_.clear();
+  build_key_tables(state.configs);
   for (const Config& config : state.configs) visit({config, session_.tables->root, 0});
   // Each round goes one lexeme further into the tokens.
   while (!reached_.empty()) {
@@ -91,6 +92,22 @@ Recipe Masks::build(const State& state, Filter* filter, bool with_eos, Arena& me
   const std::vector<TokenId>& eos_ids = session_.tokens.eos_ids;
   if (with_eos) on_.insert(on_.end(), eos_ids.begin(), eos_ids.end());
   return finish(memory);
+}
+
+// In a key, each class that it may yet belong to has a config. These start at the trie's root.
+void Masks::build_key_tables(Span<Config> configs) {
+  if (configs.size < Tables::kFewestTogether) return;
+  TermList keys;
+  std::optional<Follow> follow;
+  for (const Config& config : configs) {
+    if (!config.excluded || config.term->table.get()) continue;
+    Row* row = row_after_any(session_.parser, config);
+    if (!row) continue;
+    if (!follow) follow = session_.follow(row);
+    if (session_.follow(row) == *follow) keys.push_back(config.term);
+  }
+  sort_unique(keys);
+  if (follow) session_.tables->build_together(std::move(keys), *follow);
 }
 
 // A verdict on a single token overrules the tables.
@@ -347,6 +364,7 @@ void Masks::cross(const Visit& at) {
     Term* term = session_.terms.enter(at.config.term, option.lexeme);
     if (!term->dead()) entered_.push_back({term, option.excluded, nullptr, parser.after(option)});
   }
+  if (at.cut == session_.tables->root) build_key_tables(entered_);
   for (const Config& config : entered_) visit({config, at.cut, at.after_unknown_text});
 }
 

@@ -48,6 +48,7 @@ class Masks {
   };
   bool summarise(State& state, bool has_budget);
   const Recipe* count_use(State& state) const;
+  void build_key_tables(Span<Config> configs);
   void visit(const Visit& at);
   void take_inside(Term* lexeme, Table& table, Row* row);
   void follow_text(const Visit& at);

@@ -35,7 +35,7 @@ struct Crossing {
   const Cut* cut;
 };
 
-// The tokens that end in one state.
+// Tokens that end in one state.
 struct Group {
   Term* end;
   TokenSet tokens;
@@ -84,6 +84,10 @@ class Tables {
   // Unless `exact`, the table may be that of a term with the same tokens and costs, and may lack
   // the crossings that only a budget needs.
   Table& table(Term* term, const Cut* cut, Follow follow, bool exact);
+  // Builds the tables from the root of many lexemes in one walk, where that is quicker. It only
+  // fills the cache. A walk that takes slices is so quick that fewer lexemes would not gain.
+  static constexpr size_t kFewestTogether = 6;
+  void build_together(TermList lexemes, Follow follow);
   const Grouping& grouping(Table& table, bool with_slices);
   // With a `lexeme`, `along` leaves out the tokens after which it is endless.
   Trail trail(Term* texts, const Cut* cut, Term* lexeme = nullptr);

@@ -48,6 +48,22 @@ std::optional<TokenSet> Tables::Walk::run_beside(Term* term, const Table& siblin
   return inside;
 }
 
+bool Tables::Walk::adopt(const Group& group, Span<NodeId> nodes) {
+  if (group.end->nullable()) {
+    work.spend(nodes.size / 8);
+    for (NodeId node : nodes) note_crossing(node, group.end);
+  }
+  Span<uint32_t> items = group.tokens.items;
+  if (items.empty() || group.end->dead() || !can_end_token(group.end)) return false;
+  if (group.tokens.dense) {
+    found.mask.resize(tokens_.words);
+    unite_words(found.mask.data(), items.data, tokens_.words);
+  } else {
+    found.tokens.insert(found.tokens.end(), items.begin(), items.end());
+  }
+  return true;
+}
+
 void Tables::Walk::drop_needless_crossings(TokenSet inside) {
   if (follow_ != Follow::kUnlessInside || !inside.dense) return;
   auto is_inside = [&](TokenId token) { return has_bit(inside.items.data, token); };

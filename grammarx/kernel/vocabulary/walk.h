@@ -97,6 +97,17 @@ class Tables::Walk {
   // tokens inside, or nothing if the two are too far apart.
   std::optional<TokenSet> run_beside(Term* term, const Table& sibling);
 
+  // In place of a run: takes a group from another walk, which was in the group's end state at
+  // `nodes` too. Gives whether the group has tokens that stay inside.
+  bool adopt(const Group& group, Span<NodeId> nodes);
+
+  // Slices pay only where most letters are allowed; a narrower term soon runs out of trie.
+  static bool is_wide(Term* term) {
+    constexpr unsigned kMostLetters = 20;
+    constexpr ByteSet kLetters = ByteSet::range('a', 'z');
+    return (term->first & kLetters).size() > kMostLetters;
+  }
+
   // For `Follow::kUnlessInside`: forgets the nodes below which every token is inside.
   void drop_needless_crossings(TokenSet inside);
 
@@ -109,13 +120,6 @@ class Tables::Walk {
   static Buffers& spare() {
     thread_local auto buffers = std::make_unique<Buffers>();  // on the heap; see `Counter::kMost`
     return *buffers;
-  }
-
-  // Slices pay only where most letters are allowed; a narrower term soon runs out of trie.
-  static bool is_wide(Term* term) {
-    constexpr unsigned kMostLetters = 20;
-    constexpr ByteSet kLetters = ByteSet::range('a', 'z');
-    return (term->first & kLetters).size() > kMostLetters;
   }
 
   // From the root, or from its child `head`.
