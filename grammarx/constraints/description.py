@@ -151,6 +151,8 @@ def _shown(schema: Any, dropped: Sequence[str]) -> Any:
             shown |= _field_rule(value)
         elif keyword != "pattern" or len(str(value)) <= _MAX_PATTERN_CHARACTERS:
             shown[keyword] = value if keyword in _DATA else _shown(value, dropped)
+    if isinstance(parts := shown.pop("allOf", None), list) and any(part != {} for part in parts):
+        shown["allOf"] = [part for part in parts if part != {}]  # Some held only hidden rules.
     return shown
 
 

@@ -3,7 +3,7 @@ import json
 from typing import Literal
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, EmailStr, Field
 
 import grammarx as gx
 
@@ -56,3 +56,7 @@ def test_what_is_long_is_left_out():
     assert "word49" in gx.describe(wordy)
     for constraint in (gx.Choice(words), gx.Avoid(words), wordy, {"enum": words}):
         assert len(gx.describe(constraint)) < 2100
+
+
+def test_rules_that_are_hidden_leave_no_empty_schemas():
+    assert gx.describe(EmailStr).endswith('{"format": "email", "type": "string"}')

@@ -238,3 +238,11 @@ def test_a_list_shows_its_progress_on_a_terminal(is_terminal, capsys, monkeypatc
     monkeypatch.setenv("TERM", "xterm")
     tiny_model("llama").generate(["a", "b", "c"], LETTERS)
     assert ("3/3" in capsys.readouterr().err) == is_terminal
+
+
+@pytest.mark.parametrize(("options", "is_shown"), [({}, False), ({"progress": True}, True)])
+def test_an_awaited_list_shows_its_progress_when_asked(options, is_shown, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    asyncio.run(tiny_model("llama").agenerate(["a", "b", "c"], LETTERS, **options))
+    assert ("3/3" in capsys.readouterr().err) == is_shown

@@ -64,15 +64,16 @@ def _ipv6() -> str:
 _IPV6 = _ipv6()
 
 
-def _host(letter: str, inner: str) -> str:
-    """Labels of up to 63 characters, without `--` in third and fourth place, as Punycode has."""
-    tail = f"{inner}{{0,58}}{letter}"
-    label = f"{letter}(?:{inner}{{0,2}}{letter}|{inner}(?:{letter}{inner}|-{letter}){tail})?"
-    return rf"{label}(?:\.{label})*"
+def host_label(letters: str, longest: int) -> str:
+    """It has no `--` in third and fourth place, as Punycode has."""
+    letter, inner = f"[{letters}]", f"[{letters}-]"
+    tail = f"{inner}{{0,{longest - 5}}}{letter}"
+    return f"{letter}(?:{inner}{{0,2}}{letter}|{inner}(?:{letter}{inner}|-{letter}){tail})?"
 
 
 _LETTER = "[A-Za-z0-9]"
-_HOSTNAME = _host(_LETTER, "[A-Za-z0-9-]")
+_LABEL = host_label("A-Za-z0-9", 63)
+_HOSTNAME = rf"{_LABEL}(?:\.{_LABEL})*"
 _ANY_LABEL = f"{_LETTER}(?:[A-Za-z0-9-]{{0,61}}{_LETTER})?"
 
 # Short labels in one script each, so that Punycode keeps them under 64 bytes.

@@ -196,6 +196,14 @@ class _Generator(GenerateJsonSchema):
             result["pattern"] = layout.replace("x", "[0-9a-fA-F]")
         return result
 
+    def function_after_schema(self, schema: Any) -> JsonSchemaValue:
+        result = super().function_after_schema(schema)
+        # These two validators refuse much of the standard's `email` format, such as `a@b`.
+        owner = getattr(schema["function"]["function"], "__self__", None)
+        if isinstance(owner, type) and issubclass(owner, (pydantic.EmailStr, pydantic.NameEmail)):
+            return type_scalars.email(result, with_name=issubclass(owner, pydantic.NameEmail))
+        return result
+
     def url_schema(self, schema: Any) -> JsonSchemaValue:
         more = (type_scalars.url(schema | each) for each in schema.get(MORE_RULES, ()))
         return narrowed(type_scalars.url(schema), *more)

@@ -6,7 +6,7 @@ import re
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from grammarx.constraints.json_schema.formats import FORMATS
+from grammarx.constraints.json_schema.formats import FORMATS, host_label
 
 _NEVER = r"[^\s\S]"
 _DECIMAL = r"[0-9]{1,300}(\.[0-9]{1,300})?"
@@ -110,6 +110,31 @@ def url(core: Any) -> str:
 def url_within(room: int, urls: str) -> str:
     """A URL's length is counted after escaping, so only a short one may need that."""
     return f"(?=[{URL_UNESCAPED}]*$|[^]{{0,{room // _LONGEST_ESCAPE}}}$)({urls})"
+
+
+# Common scripts, in letters that Unicode normalisation leaves as they are.
+_IN_MAILBOX = "A-Za-z0-9!#$%&'*+/=?^_`{|}~À-ÖØ-öø-žΑ-ΡΣ-Ωά-ώЀ-џぁ-ゖァ-ヺ一-龥가-힣-"
+_MAILBOX = rf"[{_IN_MAILBOX}]+(\.[{_IN_MAILBOX}]+)*"
+# An address has at most 254 bytes, in UTF-8 and in Punycode. So the mailbox gets 64, each of four
+# labels 41, and the ending 18. One bound on the whole would make masks far slower.
+_MAILBOX_SIZE = "([!-?A-~]{1,64}|[^@]{1,21})@[^]*"
+_MAIL_LABELS = [
+    host_label("A-Za-z0-9", 41),
+    *(host_label(script, 16) for script in ("a-z0-9ß-öø-ÿ", "ά-ώ", "а-џ")),
+    "[ぁ-ゖァ-ヺ一-龥]{1,8}|[가-힣]{1,8}",
+]
+_ADDRESS = rf"{_MAILBOX}@(({'|'.join(_MAIL_LABELS)})\.){{1,4}}[A-Za-z]{{2,18}}"
+_NOT_RESERVED = r"(?![^]*\.(?i:arpa|invalid|local|localhost|onion|test)>?$)[^]*"
+
+
+def emails(with_name: bool) -> list[str]:
+    """Patterns that together give addresses that `email_validator` takes, or also `Ann <...>`."""
+    if not with_name:
+        return [_ADDRESS, _MAILBOX_SIZE, _NOT_RESERVED]
+    word = f"[.{_IN_MAILBOX}]+"
+    name = f'{word}( {word})*|"[ ,.{_IN_MAILBOX}]+"'
+    size = f"([^<@]{{1,1000}}<)?{_MAILBOX_SIZE}"
+    return [f"{_ADDRESS}|({name}) <{_ADDRESS}>", size, _NOT_RESERVED]
 
 
 def moment(format: str, zone: str | int | None, is_strict: bool) -> str:

@@ -155,6 +155,10 @@ def moment(core: Core, is_strict: bool) -> Schema:
     return matching(schema, *type_patterns.moment_bounds(core))
 
 
+def email(schema: Schema, with_name: bool) -> Schema:
+    return narrowed(schema, *({FORMAT: rule} for rule in type_patterns.emails(with_name)))
+
+
 def time_zone(schema: Schema) -> Schema:
     """The names that `ZoneInfo` knows on this machine."""
     names = sorted(available_timezones())

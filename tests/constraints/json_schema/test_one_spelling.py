@@ -58,6 +58,7 @@ STRINGS = [
     (ipaddress.IPv6Address, "1::a", "1:0::A", "1:0:0:1::1"),
     (ipaddress.IPv4Interface, "192.0.2.7/32", "192.0.2.7", "192.0.2.7/24"),
     (pydantic.IPvAnyAddress, "::1", "::0001", "192.0.2.7"),
+    (pydantic.EmailStr, "ann@example.org", "ann@Example.org", "bo@example.org"),
     (PurePosixPath, "a/b", "a/./b", "/a/b.txt"),
     (Annotated[str, LOWERED], "zürich", "ZÜRICH", "a b"),
     (Annotated[str, StringConstraints(strip_whitespace=True)], "a", "a ", "A"),
