@@ -35,6 +35,7 @@ from grammarx.constraints.json_schema.type_scalars import matching, narrowed
 from grammarx.errors import InvalidConstraintError, NoValidOutputError, UnsupportedError
 
 _HOOKS = "pydantic_js_annotation_functions"
+_CLASS_HOOKS = "pydantic_js_functions"
 _EXTRA = "pydantic_js_extra"
 _MAX_FLAGS = 10
 """Up to this many, every combination of a `Flag`'s members is listed."""
@@ -56,6 +57,21 @@ def _without_annotations(schema: Core, kind: Any) -> Core:
         hook for hook in metadata[_HOOKS] if not isinstance(getattr(hook, "__self__", None), kind)
     ]
     return {**schema, "metadata": {**metadata, _HOOKS: hooks}}
+
+
+def _without_custom_schemas(schema: Core) -> Core | None:
+    """None if no hook here can replace pydantic's description with one of the user's."""
+
+    def is_custom(hook: Any) -> bool:
+        is_pydantics = getattr(hook, "__module__", "").startswith("pydantic.")
+        return isinstance(getattr(hook, "__self__", None), WithJsonSchema) or not is_pydantics
+
+    metadata = schema.get("metadata", {})
+    # A type with a name has one definition, which describing it again would overwrite.
+    kinds = [_HOOKS] if "ref" in schema else [_HOOKS, _CLASS_HOOKS]
+    hooks = {kind: metadata.get(kind, []) for kind in kinds}
+    kept = {kind: [hook for hook in hooks[kind] if not is_custom(hook)] for kind in kinds}
+    return None if kept == hooks else {**schema, "metadata": metadata | kept}
 
 
 def _types_of(schema: JsonSchemaValue) -> set[str]:
@@ -111,8 +127,8 @@ class _Generator(GenerateJsonSchema):
                 "metadata": schema["metadata"] | {_EXTRA: partial(_add_extra, extra)}
             }
         result = super().generate_inner(self._rewriter.with_checks_inside(schema))
-        if _annotations(schema, WithJsonSchema):
-            result = self._with_own_rules(result, schema)
+        if plain := _without_custom_schemas(schema):
+            result = self._with_own_rules(result, plain)
         if result.get("type") == "string":
             result = self._string_rules(result, schema)
         return self._spelling.of_part(result, schema) if self._spelling else result
@@ -122,7 +138,7 @@ class _Generator(GenerateJsonSchema):
         if schema["type"] in ("function-before", "function-wrap", "function-plain"):
             return given
         try:
-            own = self.generate_inner(_without_annotations(schema, WithJsonSchema))
+            own = self.generate_inner(schema)
         except pydantic.PydanticInvalidForJsonSchema:
             return given
         return narrowed(given, own) if _describe_alike(given, own) else given

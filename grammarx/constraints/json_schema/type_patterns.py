@@ -131,7 +131,7 @@ def emails(with_name: bool) -> list[str]:
     """Patterns that together give addresses that `email_validator` takes, or also `Ann <...>`."""
     if not with_name:
         return [_ADDRESS, _MAILBOX_SIZE, _NOT_RESERVED]
-    word = f"[.{_IN_MAILBOX}]+"
+    word = f"[{_IN_MAILBOX}]+"  # Older pydantic takes a dot only inside quotes.
     name = f'{word}( {word})*|"[ ,.{_IN_MAILBOX}]+"'
     size = f"([^<@]{{1,1000}}<)?{_MAILBOX_SIZE}"
     return [f"{_ADDRESS}|({name}) <{_ADDRESS}>", size, _NOT_RESERVED]

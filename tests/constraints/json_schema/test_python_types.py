@@ -14,6 +14,7 @@ import pytest
 from helpers.random_types import NO_VERDICT, disagreement
 from oracle import BYTES, random_walk
 from pydantic import Field
+from pydantic_extra_types.coordinate import Latitude
 
 import grammarx as gx
 
@@ -29,7 +30,16 @@ class Digest(pydantic.BaseModel):
     value: bytes
 
 
+class AnyInteger:
+    """As an annotation, it describes any type so."""
+
+    def __get_pydantic_json_schema__(self, schema, handler):
+        return {"type": "integer"}
+
+
 TYPES_AND_TEXTS = [
+    (Latitude, '"47.37"'),
+    (Annotated[int, Field(ge=0, le=9), AnyInteger()], "7"),
     (dt.timedelta, '"P3DT4H"'),
     (Annotated[dt.timedelta, Field(gt=dt.timedelta(0), le=dt.timedelta(days=2))], "1.5"),
     (DAYS, '"2020-02-29"'),
@@ -112,6 +122,8 @@ def test_pydantic_accepts_a_usual_text_and_random_walks(annotation, usual):
         (Decimal, "99e308"),
         (Fraction, "99e308"),
         (STRIPPED, '" a"'),
+        (Latitude, '"2742"'),
+        (Annotated[int, Field(ge=0), AnyInteger()], "-1"),
         *((pydantic.EmailStr, f'"a@{host}"') for host in ["b", "b.7", "b.Test", "[192.0.2.7]"]),
         (pydantic.EmailStr, '"a@ab--c.org"'),
         (pydantic.EmailStr, f'"{"a" * 64}@{"b" * 50}.{"c" * 50}.{"d" * 50}.{"e" * 50}.org"'),
