@@ -21,7 +21,9 @@ def vllm_serve(model, *flags, **environment):
     command += f"--served-model-name smol --host 127.0.0.1 --port {port} --dtype float32".split()
     command += ["--enforce-eager"]
     client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="none", max_retries=0)
-    with subprocess.Popen(command, start_new_session=True, env=os.environ | environment) as server:
+    # vLLM runs `python -m`, which would import the clone's sources, and those have no kernel.
+    environment = os.environ | {"PYTHONSAFEPATH": "1"} | environment
+    with subprocess.Popen(command, start_new_session=True, env=environment) as server:
         try:
             wait_until_ready(client, server)
             yield client
