@@ -40,9 +40,7 @@ def serve(
 ) -> None:
     """Serve a model behind OpenAI's API, with structured outputs and tool calls."""
     try:
-        import uvicorn
-
-        from grammarx.serving.app import create_app
+        from grammarx.serving.app import create_app, create_server
     except ModuleNotFoundError as error:
         raise InvalidInputError(
             f"serve needs {error.name}; install grammarx with its serve extra"
@@ -63,7 +61,7 @@ def serve(
         report(
             f"Serving {name} at http://{f'[{address}]' if ':' in address else address}:{port}/v1"
         )
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+        create_server(app).run([listener])
 
 
 def _bound(host: str, port: int) -> socket.socket:

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
+import uvicorn
 from fastapi import Depends, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -26,8 +27,16 @@ if TYPE_CHECKING:
     from grammarx.decoding.model import Model
 
 _BODY_SECONDS = 60  # A client that stalls in mid-body would otherwise keep its place for ever.
+# A request is lost if it is sent just as the server closes an idle connection. So the client must
+# close first: OpenAI's does after 5 s, which is uvicorn's own default, and proxies after 60.
+_IDLE_SECONDS = 75
 
 _Kind = type[ChatRequest] | type[CompletionRequest]
+
+
+def create_server(app: FastAPI) -> uvicorn.Server:
+    config = uvicorn.Config(app, log_level="warning", timeout_keep_alive=_IDLE_SECONDS)
+    return uvicorn.Server(config)
 
 
 def create_app(

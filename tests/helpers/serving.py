@@ -5,9 +5,8 @@ import threading
 from contextlib import contextmanager
 
 import openai
-import uvicorn
 
-from grammarx.serving.app import create_app
+from grammarx.serving.app import create_app, create_server
 
 KEY = "secret"
 
@@ -17,7 +16,7 @@ def serving(llm, max_requests=64, max_body_bytes=1 << 20):
     """Gives a client. The model is called "smol"."""
     limits = {"max_requests": max_requests, "max_body_bytes": max_body_bytes}
     app = create_app(llm, "smol", api_key=KEY, **limits)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    server = create_server(app)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
