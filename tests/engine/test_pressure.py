@@ -370,3 +370,14 @@ def test_32_key_classes_walk_a_real_vocabulary_once():
         matcher.fill_bitmask(mask_for(vocabulary), 0)
     assert done["joint_walks"] == 1
     assert done["work"] < 500_000  # a walk for each class takes 1,500,000
+
+
+def test_a_space_before_a_unique_item_does_not_have_every_word_tried():
+    vocabulary, encode = llama3()
+    matcher = gx.compile(
+        gx.JsonSchema({"type": "array", "uniqueItems": True}), vocabulary
+    ).matcher()
+    assert all(map(matcher.accept, encode('["a",')))
+    with counting() as done:
+        matcher.fill_bitmask(mask_for(vocabulary), 0)
+    assert done["single_tokens"] < 1000  # over 4,000 start with " t", " f" or " n"

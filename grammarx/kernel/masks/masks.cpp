@@ -192,11 +192,27 @@ void Masks::try_singly(const TokenSet& set) {
   each_bit(set.items, [&](TokenId token) { singles_.push_back(token); });
 }
 
+// Only the tokens that the lexeme does not rule out. After a space, `true` would bring in every
+// word that starts with `t`.
 void Masks::try_all_singly(const Visit& at) {
-  for (NodeId node : at.cut->nodes) {
-    (at.config.term->first & at.cut->next).each([&](uint8_t byte) {
-      NodeId child = session_.tokens.child(node, byte);
-      if (child != kNone) session_.tokens.collect(child, singles_);
+  constexpr unsigned kMostFollowed = 24;  // first bytes; a wider term rules out few tokens
+  const TokenTrie& trie = session_.tokens;
+  std::vector<std::pair<NodeId, Term*>> pending;
+  for (NodeId node : at.cut->nodes) pending.emplace_back(node, at.config.term);
+  while (!pending.empty()) {
+    NodeId node = pending.back().first;
+    Term* term = pending.back().second;
+    pending.pop_back();
+    work.spend();
+    term->first.each([&](uint8_t byte) {
+      NodeId child = trie.child(node, byte);
+      Term* next = child == kNone ? session_.terms.dead : session_.terms.derive(term, byte);
+      if (next->dead()) return;
+      if (next->nullable() || next->first.size() > kMostFollowed) {
+        return trie.collect(child, singles_);
+      }
+      trie.each_token(trie.nodes[child], [&](TokenId token) { singles_.push_back(token); });
+      pending.emplace_back(child, next);
     });
   }
 }
