@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -133,32 +134,41 @@ def test_a_signal_handler_may_use_the_automaton_that_it_interrupts():
     assert slow.is_complete
 
 
+# Handlers run every 50 ms, so a call must outlast that. A faster machine needs a later limit.
+GROWING_LIMITS = [3_000_000, 9_000_000, 27_000_000]
+
+
 @pytest.mark.usefixtures("usual_caches")
 def test_waiting_for_another_threads_miss_answers_signals():
-    automaton = gx.compile(gx.Regex(f"z(y|x{HOPELESS})"), BYTES, gx.Limits(max_work=3_000_000))
-    slow, waiting = automaton.matcher(), automaton.matcher()
-    slow.accept(ord("z"))
-
     def stop():
         raise StopError
 
-    with ThreadPoolExecutor(1) as pool:
-        miss = pool.submit(allowed, slow)
-        time.sleep(0.02)
-        with pytest.raises(StopError), ticking(stop):
-            waiting.accept(ord("z"))
-        assert not miss.done()
-        assert waiting.length == 0
-    assert isinstance(miss.exception(), gx.LimitError)
+    def is_stopped_before_the_miss_ends(max_work):
+        automaton = gx.compile(gx.Regex(f"z(y|x{HOPELESS})"), BYTES, gx.Limits(max_work=max_work))
+        slow, waiting = automaton.matcher(), automaton.matcher()
+        slow.accept(ord("z"))
+        with ThreadPoolExecutor(1) as pool:
+            miss = pool.submit(allowed, slow)
+            time.sleep(max_work / 100_000_000)  # for the miss to take the lock
+            with suppress(StopError), ticking(stop):
+                waiting.accept(ord("z"))
+            is_stopped = waiting.length == 0 and not miss.done()
+        assert isinstance(miss.exception(), gx.LimitError)
+        return is_stopped
+
+    assert any(map(is_stopped_before_the_miss_ends, GROWING_LIMITS))
 
 
 def test_a_handler_that_returns_does_not_restart_the_call():
-    ticks, limits = [], gx.Limits(max_work=2_000_000)
-    noting = ticking(lambda: ticks.append(_kernel.work_done()))
-    with noting, counting() as done, pytest.raises(gx.LimitError):
-        gx.compile(gx.Regex(HOPELESS), vocabulary_of(*"ab"), limits)
-    assert len(set(ticks)) > 2
-    assert done["work"] < 3_100_000  # a trial on the shared tables, and the limit
+    def is_interrupted_twice(max_work):
+        ticks, limits = [], gx.Limits(max_work=max_work)
+        noting = ticking(lambda: ticks.append(_kernel.work_done()))
+        with noting, counting() as done, pytest.raises(gx.LimitError):
+            gx.compile(gx.Regex(HOPELESS), vocabulary_of(*"ab"), limits)
+        assert done["work"] < max_work + 1_100_000  # the limit, and a trial on the shared tables
+        return len(set(ticks)) > 2
+
+    assert any(map(is_interrupted_twice, GROWING_LIMITS))
 
 
 @pytest.mark.skipif(len(getattr(os, "sched_getaffinity", lambda _: [])(0)) < 2, reason="one core")
