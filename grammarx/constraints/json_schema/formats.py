@@ -76,8 +76,10 @@ _LABEL = host_label("A-Za-z0-9", 63)
 _HOSTNAME = rf"{_LABEL}(?:\.{_LABEL})*"
 _ANY_LABEL = f"{_LETTER}(?:[A-Za-z0-9-]{{0,61}}{_LETTER})?"
 
+ALPHABETS = ["a-z0-9ß-öø-ÿ", "ά-ώ", "а-џ"]
+EAST_ASIAN_SCRIPTS = ["ぁ-ゖァ-ヺ一-龥", "가-힣"]
 # Short labels in one script each, so that Punycode keeps them under 64 bytes.
-_SCRIPTS = ["a-z0-9ß-öø-ÿ", "ά-ώ", "а-џ", "ぁ-ゖァ-ヺ一-龥", "가-힣"]
+_SCRIPTS = ALPHABETS + EAST_ASIAN_SCRIPTS
 _IDN_LABEL = "(?:" + "|".join(f"[{script}]{{1,14}}" for script in _SCRIPTS) + ")"
 _IDN_HOSTNAME = rf"(?:{_HOSTNAME}|{_IDN_LABEL}(?:\.{_IDN_LABEL}){{0,2}}(?:\.[a-z]{{2,24}})?)"
 

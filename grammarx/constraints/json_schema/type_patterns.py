@@ -6,7 +6,12 @@ import re
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from grammarx.constraints.json_schema.formats import FORMATS, host_label
+from grammarx.constraints.json_schema.formats import (
+    ALPHABETS,
+    EAST_ASIAN_SCRIPTS,
+    FORMATS,
+    host_label,
+)
 
 _NEVER = r"[^\s\S]"
 _DECIMAL = r"[0-9]{1,300}(\.[0-9]{1,300})?"
@@ -120,8 +125,8 @@ _MAILBOX = rf"[{_IN_MAILBOX}]+(\.[{_IN_MAILBOX}]+)*"
 _MAILBOX_SIZE = "([!-?A-~]{1,64}|[^@]{1,21})@[^]*"
 _MAIL_LABELS = [
     host_label("A-Za-z0-9", 41),
-    *(host_label(script, 16) for script in ("a-z0-9ß-öø-ÿ", "ά-ώ", "а-џ")),
-    "[ぁ-ゖァ-ヺ一-龥]{1,8}|[가-힣]{1,8}",
+    *(host_label(script, 16) for script in ALPHABETS),
+    *(f"[{script}]{{1,8}}" for script in EAST_ASIAN_SCRIPTS),
 ]
 _ADDRESS = rf"{_MAILBOX}@(({'|'.join(_MAIL_LABELS)})\.){{1,4}}[A-Za-z]{{2,18}}"
 _NOT_RESERVED = r"(?![^]*\.(?i:arpa|invalid|local|localhost|onion|test)>?$)[^]*"
