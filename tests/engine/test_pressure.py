@@ -9,7 +9,7 @@ import re
 import pytest
 from helpers.counters import counting
 from helpers.schema_oracle import is_valid
-from helpers.walks import BANNED, feed, mask_for, smallest_budget, walk
+from helpers.walks import BANNED, feed, smallest_budget, walk
 from mixed_constraints import CONSTRAINTS, awkward_vocabulary
 from oracle import BYTES, allowed, random_walk, reference_allowed, vocabulary_of
 from tokenizers_for_tests import llama3
@@ -367,7 +367,7 @@ def test_32_key_classes_walk_a_real_vocabulary_once():
     matcher = gx.compile(overlapping_keys("nopqr"), vocabulary).matcher(12)
     assert all(map(matcher.accept, encode('{"')))
     with counting() as done:
-        matcher.fill_bitmask(mask_for(vocabulary), 0)
+        allowed(matcher)
     assert done["joint_walks"] == 1
     assert done["work"] < 500_000  # a walk for each class takes 1,500,000
 
@@ -379,5 +379,5 @@ def test_a_space_before_a_unique_item_does_not_have_every_word_tried():
     ).matcher()
     assert all(map(matcher.accept, encode('["a",')))
     with counting() as done:
-        matcher.fill_bitmask(mask_for(vocabulary), 0)
+        allowed(matcher)
     assert done["single_tokens"] < 1000  # over 4,000 start with " t", " f" or " n"

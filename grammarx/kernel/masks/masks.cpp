@@ -200,20 +200,19 @@ void Masks::try_all_singly(const Visit& at) {
   std::vector<std::pair<NodeId, Term*>> pending;
   for (NodeId node : at.cut->nodes) pending.emplace_back(node, at.config.term);
   while (!pending.empty()) {
-    NodeId node = pending.back().first;
-    Term* term = pending.back().second;
+    auto [id, term] = pending.back();
     pending.pop_back();
     work.spend();
-    term->first.each([&](uint8_t byte) {
-      NodeId child = trie.child(node, byte);
-      Term* next = child == kNone ? session_.terms.dead : session_.terms.derive(term, byte);
-      if (next->dead()) return;
+    const TokenTrie::Node& node = trie.nodes[id];
+    for (NodeId child = node.children; child < node.children + node.child_count; ++child) {
+      Term* next = session_.terms.derive(term, trie.node_bytes[child]);
       if (next->nullable() || next->first.size() > kMostFollowed) {
-        return trie.collect(child, singles_);
+        trie.collect(child, singles_);
+      } else if (!next->dead()) {
+        trie.each_token(trie.nodes[child], [&](TokenId token) { singles_.push_back(token); });
+        pending.emplace_back(child, next);
       }
-      trie.each_token(trie.nodes[child], [&](TokenId token) { singles_.push_back(token); });
-      pending.emplace_back(child, next);
-    });
+    }
   }
 }
 

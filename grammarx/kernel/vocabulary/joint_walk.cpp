@@ -67,7 +67,7 @@ class Product {
 
 // False if the product has too many states to be of use.
 bool group_tokens(const TokenTrie& trie, Product& product, Joint* start) {
-  constexpr size_t kMostStates = 4096;  // 9 MB, and about as slow to make as 32 walks
+  constexpr size_t kMostStates = 4096;  // each holds 2 KB of moves
   constexpr size_t kNodesPerUnit = 16, kNodesPerRound = 256;
   std::vector<Joint*> path(trie.longest + 1, start);
   Span<TokenTrie::Listed> below = trie.nodes_below(trie.root);
@@ -80,7 +80,9 @@ bool group_tokens(const TokenTrie& trie, Product& product, Joint* start) {
         at += at->descendants;
         continue;
       }
-      trie.each_token(trie.nodes[at->node], [&](TokenId token) { next->tokens.push_back(token); });
+      if (at->token != kNone) {
+        trie.each_twin(at->token, [&](TokenId token) { next->tokens.push_back(token); });
+      }
       if (next->is_nullable && at->descendants > 0) next->nodes.push_back(at->node);
     }
   }

@@ -85,7 +85,7 @@ class Tables {
   // the crossings that only a budget needs.
   Table& table(Term* term, const Cut* cut, Follow follow, bool exact);
   // Builds the tables from the root of many lexemes in one walk, where that is quicker. It only
-  // fills the cache. A walk that takes slices is so quick that fewer lexemes would not gain.
+  // fills the cache. It cannot take slices, so a few lexemes are left to their own walks.
   static constexpr size_t kFewestTogether = 6;
   void build_together(TermList lexemes, Follow follow);
   const Grouping& grouping(Table& table, bool with_slices);
